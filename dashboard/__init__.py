@@ -1,0 +1,1 @@
+"""The interfaces to the engine: pages, API, report and command line."""

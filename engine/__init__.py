@@ -1,0 +1,1 @@
+"""Tables in, tables out: spec → read → split → fit → intervals → audit → store."""

@@ -1,0 +1,21 @@
+"""Errors whose message is written for the user: it names the cause and the mend."""
+
+
+class CoverlensError(Exception):
+    """Shown as it is, with no traceback."""
+
+
+class InputError(CoverlensError):
+    """A file, setting or link that cannot be used."""
+
+
+class NotFoundError(CoverlensError):
+    """No such run, study, job or upload."""
+
+
+class NotApplicableError(CoverlensError):
+    """A fair question that this run cannot answer, such as folds of imported predictions."""
+
+
+class StoreError(CoverlensError):
+    """The store cannot be written, or something in it cannot be read."""

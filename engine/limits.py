@@ -1,0 +1,8 @@
+"""Every stated limit on input. docs/data.md lists them."""
+
+MAX_UPLOAD_BYTES = 1_000_000_000
+MAX_UNPACKED_BYTES = 8_000_000_000
+MAX_ROWS = 20_000_000
+MAX_COLUMNS = 2_000
+MAX_FOLDS = 50
+MAX_WAITING_JOBS = 20
