@@ -1,0 +1,101 @@
+"""What every kind of column needs: missing-value markers, samples, and work on distinct values."""
+
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+# Exact spellings, because "Na" is sodium and "Nan" a name. "None" is a level: no garage is not an unknown garage.
+MISSING_MARKERS = (
+    *("", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "\\N"),
+    *("-", "--", "---", "–", "—", "?", ".", "..", "...", "…"),
+    *("#N/A", "#NV", "#VALUE!", "#DIV/0!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+)
+SAMPLE_SIZE = 200
+
+
+def nulled(column: pl.Series, unwanted: pl.Series) -> pl.Series:
+    return column.set(unwanted.fill_null(False), None) if unwanted.any() else column
+
+
+def blanks(rows: int) -> pl.Series:
+    return pl.repeat(None, rows, dtype=pl.String, eager=True)
+
+
+def filled(column: pl.Series) -> int:
+    return len(column) - column.null_count()
+
+
+def sample(column: pl.Series, size: int = SAMPLE_SIZE) -> pl.Series:
+    """Some filled cells from all over the column, to rule out a reading before trying it on every row."""
+    cells = column.drop_nulls()
+    return cells if len(cells) <= size else cells.sample(size, with_replacement=True, seed=0)
+
+
+def tally(column: pl.Series) -> pl.DataFrame:
+    """Each distinct `value` with its number of `rows`."""
+    return column.drop_nulls().rename("value").value_counts(name="rows")
+
+
+def commonest(column: pl.Series) -> tuple[str, int]:
+    return tally(column).sort("rows", "value", descending=[True, False]).row(0)
+
+
+def spread(column: pl.Series, distinct: pl.Series, results: pl.Series) -> pl.Series:
+    """For each row, the result of its distinct value."""
+    return column.replace_strict(distinct, results, default=None, return_dtype=results.dtype)
+
+
+def on_distinct(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    distinct = column.drop_nulls().unique()
+    return spread(column, distinct, convert(distinct))
+
+
+def whole_if_possible(numbers: pl.Series) -> pl.Series:
+    """Int64 for whole numbers, so that 12 and 12.0 are the same data however the file spells them."""
+    if numbers.dtype.is_float() and ((numbers == numbers.floor()) & (numbers.abs() <= 2**53)).all():
+        return numbers.cast(pl.Int64)
+    return numbers
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Datetime:
+        return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
+    if column.dtype.is_float():
+        return column.cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
+
+
+def declared_numbers(markers: Sequence[str]) -> list[float]:
+    texts = pl.Series([marker.strip().replace("−", "-").replace(",", ".") for marker in markers], dtype=pl.String)
+    return texts.cast(pl.Float64, strict=False).drop_nulls().to_list()
+
+
+def without_markers(column: pl.Series, declared: Sequence[str]) -> pl.Series:
+    """The column with null for the usual missing-value markers and for those that the user declared."""
+    if column.dtype == pl.String:
+        column = nulled(column, column.is_in(MISSING_MARKERS))
+        if declared:
+            column = nulled(column, column.str.to_lowercase().is_in([marker.strip().lower() for marker in declared]))
+    elif column.dtype.is_numeric() and declared:
+        column = nulled(
+            column, column.cast(pl.Float64).is_in(pl.Series(declared_numbers(declared), dtype=pl.Float64).implode())
+        )
+    return column
+
+
+def standard(column: pl.Series) -> pl.Series:
+    """A column of any type as Int64, Float64, Datetime or stripped text. Lists and the like become null."""
+    dtype = column.dtype
+    if dtype.is_integer():
+        fitting = column.cast(pl.Int64, strict=False)
+        return fitting if fitting.null_count() == column.null_count() else column.cast(pl.String)
+    if dtype.is_numeric():
+        return column.cast(pl.Float64).fill_nan(None)
+    if dtype in (pl.Date, pl.Datetime):
+        return column.cast(pl.Datetime("us"))
+    if dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Time):
+        text = column.cast(pl.String).str.strip_chars()
+        return nulled(text, text == "")
+    return blanks(len(column))

@@ -1,0 +1,223 @@
+"""Decides what one column is, and converts its cells from every file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from engine.errors import InputError
+from engine.reading import dates
+from engine.reading.cells import as_text, commonest, filled, nulled, tally, whole_if_possible, without_markers
+from engine.reading.conventions import AmbiguityError, Context
+from engine.reading.labels import merge_spellings
+from engine.reading.notes import Notes, counted, listed, quoted
+from engine.reading.numbers import Numbers, are_codes, read_numbers
+from engine.reading.numerals import may_be_numbers
+from engine.reading.units import is_measure
+from engine.reading.usefulness import name_words, names_a_key, why_useless
+from engine.spec import Kind
+
+JUNK_SHARE = 0.1
+FEW_LEVELS = 12
+PLACEHOLDERS = ("none", "nil", "unknown", "missing", "not available", "tbd", "tba", "n.d.", "nd", "error")
+DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha"}
+
+
+@dataclass(frozen=True)
+class Role:
+    """What the user's settings ask of a column."""
+
+    kind: Kind | None = None
+    is_outcome: bool = False
+    """The target, or an actual value or bound: it must be numbers, and may be infinite."""
+    is_kept: bool = False
+    is_dropped: bool = False
+
+
+def understand(
+    name: str, parts: Sequence[tuple[pl.Series, Context]], role: Role, notes: Notes
+) -> tuple[pl.Series, Kind]:
+    def written() -> pl.Series:
+        return pl.concat([as_text(cells) for cells, _ in parts])
+
+    if role.kind == "ignored":
+        notes.about(name, "Columns were left out as the settings ask: {}.")
+        return written(), "ignored"
+    column = _Column(name, parts, role)
+    try:
+        values, kind = column.read()
+    except AmbiguityError:
+        if not role.is_dropped:
+            raise
+        return written(), "ignored"
+    if not (role.is_outcome or role.is_kept or role.kind):
+        if reason := column.objection or why_useless(name, values, len(parts[0][0])):
+            notes.about(name, reason)
+            return (written() if kind == "category" else values), "ignored"
+        if values.dtype == pl.Int64 and names_a_key(name):
+            column.notes.about(name, "Codes were read as labels, not as amounts, in {}.")
+            values, kind = as_text(values), "category"
+    if kind == "category":
+        values = merge_spellings(name, values, column.notes)
+    notes.absorb(column.notes)
+    return values, kind
+
+
+class _Column:
+    """Tries each reading in turn. Only the notes of the one that fits reach `notes`."""
+
+    def __init__(self, name: str, parts: Sequence[tuple[pl.Series, Context]], role: Role) -> None:
+        self.name, self.role, self.notes = name, role, Notes()
+        self.objection: str | None = None
+        self._declared = parts[0][1].reading.missing
+        self._parts = [(without_markers(cells, self._declared), context) for cells, context in parts]
+        self._filled = sum(filled(cells) for cells, _ in self._parts)
+        self._marked = sum(filled(cells) for cells, _ in parts) - self._filled
+
+    def read(self) -> tuple[pl.Series, Kind]:
+        values = self._converted()
+        if self._marked:
+            self.notes.about(
+                self.name, "Cells marked as having no value count as missing in {}.", counted(self._marked, "cell")
+            )
+        if values is None:
+            return self._text, "category"
+        return (values, "date") if values.dtype == pl.Datetime else (whole_if_possible(values), "number")
+
+    @cached_property
+    def _text(self) -> pl.Series:
+        return pl.concat([as_text(cells) for cells, _ in self._parts])
+
+    def _converted(self) -> pl.Series | None:
+        if self.role.kind == "number":
+            return self._numbers()
+        if self.role.kind == "date":
+            return self._dates()
+        if self.role.kind == "category" or not self._filled:
+            return None
+        # The first file with any value decides which readings are worth trying on all rows.
+        lead = next(cells for cells, _ in self._parts if filled(cells))
+        if lead.dtype == pl.Datetime:
+            return self._dates()
+        if lead.dtype == pl.String:
+            if (
+                dates.may_be_times(lead)
+                and not DATE_WORDS.intersection(name_words(self.name))
+                and (times := self._times()) is not None
+            ):
+                return times
+            if dates.may_be_dates(lead) and (moments := self._dates()) is not None:
+                return moments
+            if are_codes(lead):
+                self.notes.about(self.name, "Codes were read as labels, not as amounts, in {}.")
+                return None
+            if not may_be_numbers(lead):
+                return None
+        numbers = self._numbers()
+        if numbers is not None and DATE_WORDS.intersection(name_words(self.name)):
+            moments = dates.dates_from_numbers(numbers)
+            if filled(moments) == filled(numbers):
+                self.notes.about(self.name, "Numbers that stand for dates were read as dates in {}.")
+                return moments
+        return numbers
+
+    def _trial(self) -> tuple[list[tuple[pl.Series, Context]], Notes]:
+        notes = Notes()
+        return [(cells, replace(context, notes=notes)) for cells, context in self._parts], notes
+
+    def _numbers(self) -> pl.Series | None:
+        parts, notes = self._trial()
+        numbers = read_numbers(
+            self.name, [(as_text(c) if c.dtype == pl.Datetime else c, context) for c, context in parts]
+        )
+        if numbers.clashes > self._filled * JUNK_SHARE / 2:
+            return self._refuse_units(numbers)
+        junk = self._junk(numbers.values)
+        if self.role.kind == "number":
+            self._insist(junk, "numbers")
+        elif not _is_stray(junk, numbers.values):
+            return None
+        numbers.explain(self.name, notes)
+        self._accept(notes, junk, "numbers")
+        values = without_markers(numbers.values, self._declared)
+        self._marked += filled(numbers.values) - filled(values)
+        if values.dtype.is_float() and not self.role.is_outcome and (infinite := values.is_infinite()).any():
+            self.notes.about(self.name, "Infinite values count as missing in {}.", counted(int(infinite.sum()), "cell"))
+            return nulled(values, infinite)
+        return values
+
+    def _refuse_units(self, numbers: Numbers) -> None:
+        units = [numbers.units.main, *numbers.units.clashing]
+        if self.role.kind == "number":
+            raise InputError(
+                f"The column {quoted(self.name)} mixes {listed([quoted(unit) for unit in units])}, which cannot be "
+                "converted into each other. Write all its values in one unit."
+            )
+        if all(map(is_measure, units[:2])):
+            self.objection = (
+                "Units that cannot be converted into each other are mixed in {}, so the values were left out."
+            )
+
+    def _dates(self) -> pl.Series | None:
+        parts, notes = self._trial()
+        values = pl.concat([dates.parse_dates(self.name, cells, context) for cells, context in parts])
+        if not filled(values) and self.role.kind == "date":
+            values = dates.dates_from_numbers(self._text.cast(pl.Float64, strict=False))
+        junk = self._junk(values)
+        if self.role.kind == "date":
+            self._insist(junk, "dates")
+        elif not _is_stray(junk, values):
+            return None
+        notes.about(self.name, "Dates were recognised in {}.")
+        self._accept(notes, junk, "dates")
+        return values
+
+    def _times(self) -> pl.Series | None:
+        values = dates.parse_times(self._text)
+        junk = self._junk(values)
+        # Figures that fit no clock, such as 45:10, show that the column holds durations or something else.
+        if not _is_stray(junk, values) or junk.str.contains("^[0-9]").sum() > 0.01 * self._filled:
+            return None
+        self.notes.about(self.name, "Times of day were read as hours since midnight, so 18:30 is 18.5, in {}.")
+        self._accept(Notes(), junk, "times")
+        return values
+
+    def _junk(self, values: pl.Series) -> pl.Series:
+        """The cells that hold something, but not what `values` needs."""
+        if filled(values) == self._filled:
+            return pl.Series(dtype=pl.String)
+        return self._text.filter(values.is_null()).drop_nulls()
+
+    def _insist(self, junk: pl.Series, what: str) -> None:
+        if len(_unexplained(junk)) > self._filled / 2:
+            raise InputError(
+                f"The column {quoted(self.name)} must hold {what}, but it is mostly text: {len(junk):,} of its "
+                f"{counted(self._filled, 'value')}, such as {quoted(commonest(junk)[0])}. Choose another column or, "
+                "if that text means “no value”, declare it with --missing."
+            )
+
+    def _accept(self, notes: Notes, junk: pl.Series, what: str) -> None:
+        self.notes.absorb(notes)
+        if len(junk):
+            detail = f"{counted(len(junk), 'cell')}, such as {quoted(commonest(junk)[0])}"
+            self.notes.about(self.name, f"Cells that could not be read as {what} count as missing in {{}}.", detail)
+
+
+def _unexplained(junk: pl.Series) -> pl.Series:
+    return junk.filter(~junk.str.to_lowercase().is_in(PLACEHOLDERS))
+
+
+def _is_stray(junk: pl.Series, values: pl.Series) -> bool:
+    """Whether unreadable cells are slips in a column of values, and not a sign that it holds labels."""
+    if not len(junk):
+        return True
+    junk, readable = _unexplained(junk), filled(values)
+    if not len(junk):
+        return readable > 0
+    levels, cells = values.drop_nulls().n_unique(), readable + len(junk)
+    if levels <= FEW_LEVELS and commonest(junk)[1] >= max(3, cells / 100):
+        return False  # 1, 2, 3 and "4 or more"
+    if len(junk) <= max(JUNK_SHARE * cells, 1 if readable >= 3 else 0):
+        return True
+    return levels > FEW_LEVELS and tally(junk).height <= 3 and len(junk) < cells / 2  # Prices and "Ask for price"

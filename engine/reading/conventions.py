@@ -1,0 +1,64 @@
+"""Settles what one cell cannot: whether 1.234 is about one or a thousand, and 01/02 in January or February."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from engine.errors import InputError
+from engine.reading.cells import sample
+from engine.reading.notes import Notes, quoted
+from engine.reading.sheet import Sheet
+from engine.spec import Reading
+
+Votes = Counter[str]
+"""How many cells can be read in only one way, for each way."""
+
+
+class AmbiguityError(InputError):
+    """A column can be read in two ways, and nothing says which is right."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """Everything outside a column that bears on how one file's cells are read."""
+
+    sheet: Sheet
+    reading: Reading
+    notes: Notes
+    is_preview: bool = False
+    companions: tuple[Sheet, ...] = ()
+    """The other files that were saved in the same format."""
+    _habits: dict[Callable[[pl.Series], Votes], str | None] = field(default_factory=dict)
+
+    def habit(self, vote: Callable[[pl.Series], Votes]) -> str | None:
+        """The way that this file's columns agree on or, if they are silent, that its companions agree on."""
+        if vote not in self._habits:
+            self._habits[vote] = agreed(_poll([self.sheet], vote) or _poll(self.companions, vote))
+        return self._habits[vote]
+
+    def undecided(self, column: str, value: str, readings: str, flags: str, guess: str) -> str:
+        if self.is_preview:  # Later rows usually settle it.
+            self.notes.about(column, "The first rows can be read in two ways in {}; the whole file may settle it.")
+            return guess
+        raise AmbiguityError(
+            f"In the column {quoted(column)} of {self.sheet.file}, {quoted(value)} can be {readings}, and the file "
+            f"does not say which. Pass {flags}, or leave the column out with --drop."
+        )
+
+
+def agreed(votes: Votes) -> str | None:
+    """The way that nearly all cells show, allowing for slips of the pen."""
+    return next((way for way, count in votes.items() if count and count >= 0.9 * votes.total()), None)
+
+
+def chosen(votes: Votes, doubtful: int, setting: str | None) -> str | None:
+    """The user's setting, unless the column plainly shows otherwise, as that of a second file may."""
+    shown = agreed(votes)
+    return shown if shown and (setting is None or votes[shown] > doubtful / 4) else setting
+
+
+def _poll(sheets: Iterable[Sheet], vote: Callable[[pl.Series], Votes]) -> Votes:
+    columns = (column for sheet in sheets for column in sheet.columns.values() if column.dtype == pl.String)
+    return Counter(way for column in columns if (way := agreed(vote(sample(column, 1000)))))

@@ -1,0 +1,121 @@
+"""CSV, TSV and other delimited text, as a grid of text cells."""
+
+import csv
+import io
+import re
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from engine.errors import InputError
+from engine.reading.layout import HEAD_ROWS, find_table
+from engine.reading.notes import Notes, quoted
+from engine.reading.sheet import Sheet, check_size
+from engine.spec import Reading
+
+SEPARATORS = ",;\t|"
+SNIFFED_LINES = 60
+SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*\r?\n', re.IGNORECASE)
+USUAL_ENCODINGS = [
+    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"),
+]
+
+
+def load_delimited(path: Path, reading: Reading, notes: Notes, sample_rows: int | None) -> Sheet:
+    content = _as_utf8(path.read_bytes(), path.name, reading.encoding, notes)
+    if declared := SEPARATOR_LINE.match(content):
+        content = content[declared.end() :]
+    separator = declared[1].decode() if declared else _separator(content)
+    try:
+        head = list(islice(csv.reader(_lines(content), delimiter=separator, skipinitialspace=True), HEAD_ROWS))
+        widths = [len(row) for row in head]
+        grid = _grid(path.name, content, separator, max([1, *widths]), sample_rows + HEAD_ROWS if sample_rows else None)
+    except csv.Error:
+        raise InputError(f"{path.name} has a quotation mark that is never closed. Save it again as CSV.") from None
+    del content
+    sheet = find_table(path.name, grid, notes, sample_rows, widths)
+    return replace(sheet, origin="comma-separated") if separator == "," else sheet
+
+
+def _as_utf8(content: bytes, file: str, encoding: str | None, notes: Notes) -> bytes:
+    """UTF-8 with no byte-order mark and one kind of line end, which is all that Polars reads."""
+    if encoding is None:
+        from charset_normalizer import from_bytes
+
+        match = from_bytes(content, cp_isolation=USUAL_ENCODINGS, preemptive_behaviour=False).best()
+        if match is None:
+            raise InputError(f"{file} is not a table in any usual text encoding. If it is text, pass --encoding.")
+        encoding = match.encoding
+        if not encoding.startswith(("ascii", "utf")):
+            notes.say(f"{file} was read in the text encoding {encoding}; if letters look wrong, pass --encoding.")
+    try:
+        if encoding not in ("ascii", "utf_8") or not content.isascii():
+            content = content.decode(encoding).removeprefix("\ufeff").encode()
+    except (LookupError, UnicodeError):
+        raise InputError(f"{file} cannot be read in the encoding {quoted(encoding)}. Try another --encoding.") from None
+    if b"\0" in content:
+        raise InputError(f"{file} holds binary data, not a table. Save the table as CSV, TSV, Parquet or xlsx.")
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+
+
+def _lines(content: bytes) -> io.TextIOWrapper:
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
+
+
+def _separator(content: bytes) -> str:
+    head = "".join(islice(_lines(content), SNIFFED_LINES))
+    try:
+        return csv.Sniffer().sniff(head, SEPARATORS).delimiter
+    except csv.Error:
+        return ","
+
+
+def _grid(file: str, content: bytes, separator: str, width: int, limit: int | None) -> list[pl.Series]:
+    check_size(file, columns=width)
+    if limit is None:
+        check_size(file, rows=_count_rows(content))
+    # Polars is fast but strict: it takes no inch mark in a cell, nor a space before an opening quote.
+    if f'{separator} "'.encode() not in content[:1_000_000]:
+        try:
+            return _parse(content, separator, width, limit)
+        except pl.exceptions.PolarsError:
+            pass
+    content, width = _tidied(file, content, separator, limit)
+    check_size(file, columns=width)
+    return _parse(content, separator, width, limit)
+
+
+def _count_rows(content: bytes) -> int:
+    return content.count(b"\n", 0, -1)
+
+
+def _parse(content: bytes, separator: str, width: int, limit: int | None) -> list[pl.Series]:
+    schema = {str(position): pl.String for position in range(width)}
+    return pl.read_csv(
+        content,
+        has_header=False,
+        separator=separator,
+        schema=schema,
+        missing_columns="insert",
+        n_rows=limit,
+        raise_if_empty=False,
+    ).get_columns()
+
+
+def _tidied(file: str, content: bytes, separator: str, limit: int | None) -> tuple[bytes, int]:
+    """The same cells with regular quoting, and the width of the widest row."""
+    rows = csv.reader(_lines(content), delimiter=separator, skipinitialspace=True, strict=True)
+    tidy, width, line = io.StringIO(), 1, 0
+    writer = csv.writer(tidy, delimiter=separator, lineterminator="\n")
+    try:
+        for row in islice(rows, limit):
+            writer.writerow(row)
+            width, line = max(width, len(row)), rows.line_num
+    except csv.Error:
+        raise InputError(
+            f"Line {line + 1:,} of {file} has a misplaced or unclosed quotation mark. Mend it, or save the file again."
+        ) from None
+    return tidy.getvalue().encode(), width

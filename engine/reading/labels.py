@@ -1,0 +1,27 @@
+"""Categories: one spelling for each label."""
+
+import polars as pl
+
+from engine.reading.cells import tally
+from engine.reading.notes import Notes, quoted
+
+_YES_AND_NO = {"true": "yes", "false": "no"}
+
+
+def merge_spellings(name: str, text: pl.Series, notes: Notes) -> pl.Series:
+    """Labels that differ only in case or spaces take their commonest spelling."""
+    key = pl.col("value").str.normalize("NFC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    labels = tally(text).with_columns(key=key)
+    if labels["key"].is_in([*_YES_AND_NO, *_YES_AND_NO.values()]).all():
+        labels = labels.with_columns(pl.col("key").replace(_YES_AND_NO))
+    variants = labels.filter(pl.col("key").is_duplicated()).sort("rows", "value", descending=[True, False])
+    changes = variants.with_columns(usual=pl.col("value").first().over("key")).filter(
+        pl.col("value") != pl.col("usual")
+    )
+    if changes.is_empty():
+        return text
+    detail = f"{quoted(changes['value'][0])} with {quoted(changes['usual'][0])}"
+    if changes.height > 1:
+        detail += f" and {changes.height - 1:,} more"
+    notes.about(name, "Spellings of one label that differ in letter case or spaces were merged in {}.", detail)
+    return text.replace(changes["value"], changes["usual"])
