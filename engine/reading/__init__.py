@@ -53,7 +53,7 @@ def read_table(
     kinds: dict[str, Kind] = {}
     for name, role in _roles(list(contexts[0].sheet.columns), reading, numbers, keep).items():
         values, kinds[name] = _stacked_column(name, role, contexts, notes)
-        columns[name] = values.rechunk().rename(name)
+        columns[name] = values.rechunk()
     if reading.filter:
         passing = rows_passing(reading.filter, Table(columns, kinds))
         columns = {name: values.filter(passing) for name, values in columns.items()}
@@ -101,6 +101,6 @@ def _stacked_column(name: str, role: Role, contexts: list[Context], notes: Notes
         return understand(name, [(context.sheet.columns[name], context) for context in contexts], role, notes)
     if role.is_outcome or role.is_kept:
         raise InputError(f"{lacking} has no column {quoted(name)}, which {sheets[0].file} has. Both files need it.")
-    notes.about(name, f"Columns were left out because a file lacks them: {{}}, missing from {lacking}.")
+    notes.about(name, "Columns that a later file lacks were left out: {}.", f"not in {lacking}")
     parts = [as_text(sheet.columns[name]) if name in sheet.columns else blanks(sheet.height) for sheet in sheets]
     return pl.concat(parts), "ignored"

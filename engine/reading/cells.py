@@ -1,6 +1,6 @@
 """What every kind of column needs: missing-value markers, samples, and work on distinct values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
@@ -40,14 +40,10 @@ def commonest(column: pl.Series) -> tuple[str, int]:
     return tally(column).sort("rows", "value", descending=[True, False]).row(0)
 
 
-def spread(column: pl.Series, distinct: pl.Series, results: pl.Series) -> pl.Series:
-    """For each row, the result of its distinct value."""
-    return column.replace_strict(distinct, results, default=None, return_dtype=results.dtype)
-
-
-def on_distinct(column: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    distinct = column.drop_nulls().unique()
-    return spread(column, distinct, convert(distinct))
+def positions(column: pl.Series, distinct: pl.Series) -> pl.Series:
+    """Where each row's value stands in `distinct`, to gather what was worked out once for that value."""
+    places = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
+    return column.replace_strict(distinct, places, default=None, return_dtype=pl.UInt32)
 
 
 def whole_if_possible(numbers: pl.Series) -> pl.Series:

@@ -8,19 +8,20 @@ import polars as pl
 
 from engine.errors import InputError
 from engine.reading import dates
-from engine.reading.cells import as_text, commonest, filled, nulled, tally, whole_if_possible, without_markers
+from engine.reading.cells import as_text, commonest, filled, nulled, sample, tally, whole_if_possible, without_markers
 from engine.reading.conventions import AmbiguityError, Context
 from engine.reading.labels import merge_spellings
 from engine.reading.notes import Notes, counted, listed, quoted
 from engine.reading.numbers import Numbers, are_codes, read_numbers
 from engine.reading.numerals import may_be_numbers
 from engine.reading.units import is_measure
-from engine.reading.usefulness import name_words, names_a_key, why_useless
+from engine.reading.usefulness import CONSTANT, is_constant, name_words, names_a_key, why_useless
 from engine.spec import Kind
 
 JUNK_SHARE = 0.1
 FEW_LEVELS = 12
 PLACEHOLDERS = ("none", "nil", "unknown", "missing", "not available", "tbd", "tba", "n.d.", "nd", "error")
+CODES = "Codes were read as labels, not as amounts, in {}."
 DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha"}
 
 
@@ -51,15 +52,17 @@ def understand(
         if not role.is_dropped:
             raise
         return written(), "ignored"
-    if not (role.is_outcome or role.is_kept or role.kind):
-        if reason := column.objection or why_useless(name, values, len(parts[0][0])):
-            notes.about(name, reason)
-            return (written() if kind == "category" else values), "ignored"
-        if values.dtype == pl.Int64 and names_a_key(name):
-            column.notes.about(name, "Codes were read as labels, not as amounts, in {}.")
-            values, kind = as_text(values), "category"
-    if kind == "category":
+    is_judged = not (role.is_kept or role.kind)
+    reason = (column.objection or why_useless(name, values, len(parts[0][0]))) if is_judged else None
+    if kind == "category" and not reason:
         values = merge_spellings(name, values, column.notes)
+        reason = CONSTANT if is_judged and is_constant(values) else None
+    if reason:
+        notes.about(name, reason)
+        return (written() if kind == "category" else values), "ignored"
+    if is_judged and values.dtype == pl.Int64 and names_a_key(name):
+        column.notes.about(name, CODES)
+        values, kind = as_text(values), "category"
     notes.absorb(column.notes)
     return values, kind
 
@@ -70,6 +73,7 @@ class _Column:
     def __init__(self, name: str, parts: Sequence[tuple[pl.Series, Context]], role: Role) -> None:
         self.name, self.role, self.notes = name, role, Notes()
         self.objection: str | None = None
+        self._is_named_as_date = not DATE_WORDS.isdisjoint(name_words(name))
         self._declared = parts[0][1].reading.missing
         self._parts = [(without_markers(cells, self._declared), context) for cells, context in parts]
         self._filled = sum(filled(cells) for cells, _ in self._parts)
@@ -100,22 +104,23 @@ class _Column:
         lead = next(cells for cells, _ in self._parts if filled(cells))
         if lead.dtype == pl.Datetime:
             return self._dates()
-        if lead.dtype == pl.String:
-            if (
-                dates.may_be_times(lead)
-                and not DATE_WORDS.intersection(name_words(self.name))
-                and (times := self._times()) is not None
-            ):
-                return times
-            if dates.may_be_dates(lead) and (moments := self._dates()) is not None:
-                return moments
-            if are_codes(lead):
-                self.notes.about(self.name, "Codes were read as labels, not as amounts, in {}.")
-                return None
-            if not may_be_numbers(lead):
-                return None
+        if lead.dtype != pl.String:
+            return self._numbers_or_dates()
+        examples = sample(lead)
+        if dates.may_be_times(examples) and not self._is_named_as_date and (times := self._times()) is not None:
+            return times
+        if dates.may_be_dates(examples) and (moments := self._dates()) is not None:
+            return moments
+        if not may_be_numbers(examples):
+            return None
+        if are_codes(lead):
+            self.notes.about(self.name, CODES)
+            return None
+        return self._numbers_or_dates()
+
+    def _numbers_or_dates(self) -> pl.Series | None:
         numbers = self._numbers()
-        if numbers is not None and DATE_WORDS.intersection(name_words(self.name)):
+        if numbers is not None and self._is_named_as_date:
             moments = dates.dates_from_numbers(numbers)
             if filled(moments) == filled(numbers):
                 self.notes.about(self.name, "Numbers that stand for dates were read as dates in {}.")
@@ -132,7 +137,8 @@ class _Column:
             self.name, [(as_text(c) if c.dtype == pl.Datetime else c, context) for c, context in parts]
         )
         if numbers.clashes > self._filled * JUNK_SHARE / 2:
-            return self._refuse_units(numbers)
+            self._refuse_units(numbers)
+            return None
         junk = self._junk(numbers.values)
         if self.role.kind == "number":
             self._insist(junk, "numbers")

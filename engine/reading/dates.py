@@ -5,7 +5,7 @@ from collections import Counter
 
 import polars as pl
 
-from engine.reading.cells import filled, on_distinct, sample, spread, tally, whole_if_possible
+from engine.reading.cells import filled, positions, sample, tally, whole_if_possible
 from engine.reading.conventions import Context, Votes, chosen
 from engine.reading.numerals import decimal_votes
 
@@ -68,17 +68,14 @@ def parse_dates(name: str, text: pl.Series, context: Context) -> pl.Series:
     dates = cells.select(date + pl.duration(microseconds=(seconds * 1e6).round().cast(pl.Int64))).to_series()
     if filled(cells["offset"]):
         context.notes.about(name, "Times with a time zone were converted to UTC in {}.")
-    return spread(text, cells["value"], dates)
+    return dates.gather(positions(text, cells["value"]))
 
 
 def parse_times(text: pl.Series) -> pl.Series:
     """Times of day as hours since midnight."""
-
-    def hours(distinct: pl.Series) -> pl.Series:
-        parts = distinct.str.to_lowercase().str.extract_groups(f"^{_CLOCK}$").struct.unnest()
-        return parts.select(_seconds() / 3600).to_series()
-
-    return on_distinct(text, hours)
+    distinct = text.drop_nulls().unique()
+    parts = distinct.str.to_lowercase().str.extract_groups(f"^{_CLOCK}$").struct.unnest()
+    return parts.select(_seconds() / 3600).to_series().gather(positions(text, distinct))
 
 
 def dates_from_numbers(numbers: pl.Series) -> pl.Series:

@@ -2,10 +2,12 @@
 
 import csv
 import io
+import math
 import re
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from statistics import median
 
 import polars as pl
 
@@ -15,9 +17,12 @@ from engine.reading.notes import Notes, quoted
 from engine.reading.sheet import Sheet, check_size
 from engine.spec import Reading
 
-SEPARATORS = ",;\t|"
-SNIFFED_LINES = 60
+SEPARATORS = "\t;|,"
+"""The comma is last, since it is also found in every row of a file with decimal commas."""
+QUOTED_CELL = re.compile(r'(?<![^\s;|,])"(?:[^"]|"")*"')
+PREVIEW_BYTES = 4_000_000
 SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*\r?\n', re.IGNORECASE)
+CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 USUAL_ENCODINGS = [
     *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"),
@@ -25,7 +30,7 @@ USUAL_ENCODINGS = [
 
 
 def load_delimited(path: Path, reading: Reading, notes: Notes, sample_rows: int | None) -> Sheet:
-    content = _as_utf8(path.read_bytes(), path.name, reading.encoding, notes)
+    content = _as_utf8(_content(path, sample_rows), path.name, reading.encoding, notes)
     if declared := SEPARATOR_LINE.match(content):
         content = content[declared.end() :]
     separator = declared[1].decode() if declared else _separator(content)
@@ -40,12 +45,23 @@ def load_delimited(path: Path, reading: Reading, notes: Notes, sample_rows: int 
     return replace(sheet, origin="comma-separated") if separator == "," else sheet
 
 
+def _content(path: Path, sample_rows: int | None) -> bytes:
+    if sample_rows is None:
+        return path.read_bytes()
+    with path.open("rb") as file:
+        start = file.read(PREVIEW_BYTES) + b"".join(islice(file, sample_rows + HEAD_ROWS))
+        # UTF-16 and UTF-32 must not be cut inside a character.
+        return start + file.read(-len(start) % 4) if b"\0" in start else start
+
+
 def _as_utf8(content: bytes, file: str, encoding: str | None, notes: Notes) -> bytes:
     """UTF-8 with no byte-order mark and one kind of line end, which is all that Polars reads."""
     if encoding is None:
         from charset_normalizer import from_bytes
 
-        match = from_bytes(content, cp_isolation=USUAL_ENCODINGS, preemptive_behaviour=False).best()
+        # With no threshold, rare characters cannot disqualify UTF-8, which other text is never valid as by chance.
+        matches = from_bytes(content, cp_isolation=USUAL_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+        match = next((match for match in matches if "utf_8" in match.could_be_from_charset), matches.best())
         if match is None:
             raise InputError(f"{file} is not a table in any usual text encoding. If it is text, pass --encoding.")
         encoding = match.encoding
@@ -56,7 +72,8 @@ def _as_utf8(content: bytes, file: str, encoding: str | None, notes: Notes) -> b
             content = content.decode(encoding).removeprefix("\ufeff").encode()
     except (LookupError, UnicodeError):
         raise InputError(f"{file} cannot be read in the encoding {quoted(encoding)}. Try another --encoding.") from None
-    if b"\0" in content:
+    start = content[:10_000]
+    if len(CONTROL_CHARACTER.findall(start)) > max(1, len(start) / 50):
         raise InputError(f"{file} holds binary data, not a table. Save the table as CSV, TSV, Parquet or xlsx.")
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
@@ -66,17 +83,27 @@ def _lines(content: bytes) -> io.TextIOWrapper:
 
 
 def _separator(content: bytes) -> str:
-    head = "".join(islice(_lines(content), SNIFFED_LINES))
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(SEPARATORS)
     try:
-        return csv.Sniffer().sniff(head, SEPARATORS).delimiter
-    except csv.Error:
+        return sniffer.sniff(_table_lines(content), SEPARATORS).delimiter
+    except csv.Error:  # A single column has no separator.
         return ","
+
+
+def _table_lines(content: bytes) -> str:
+    """The punctuation of the first rows. The sniffer wants lines that are alike, so titles and remarks stay out."""
+    head = QUOTED_CELL.sub("", "".join(islice(_lines(content), HEAD_ROWS)))
+    lines = max((block.splitlines() for block in re.split(r"\n *\n", head)), key=len)
+    marks = [re.sub(f"[^{SEPARATORS}]", "", line) for line in lines]
+    usual = median(map(len, marks)) if marks else 0
+    return "\n".join(line for line in marks if len(line) > usual / 2)
 
 
 def _grid(file: str, content: bytes, separator: str, width: int, limit: int | None) -> list[pl.Series]:
     check_size(file, columns=width)
     if limit is None:
-        check_size(file, rows=_count_rows(content))
+        check_size(file, rows=content.count(b"\n", 0, -1))
     # Polars is fast but strict: it takes no inch mark in a cell, nor a space before an opening quote.
     if f'{separator} "'.encode() not in content[:1_000_000]:
         try:
@@ -86,10 +113,6 @@ def _grid(file: str, content: bytes, separator: str, width: int, limit: int | No
     content, width = _tidied(file, content, separator, limit)
     check_size(file, columns=width)
     return _parse(content, separator, width, limit)
-
-
-def _count_rows(content: bytes) -> int:
-    return content.count(b"\n", 0, -1)
 
 
 def _parse(content: bytes, separator: str, width: int, limit: int | None) -> list[pl.Series]:

@@ -52,6 +52,8 @@ class _Formula:
             raise InputError(f"{self.label} cannot be worked out. {error}") from None
         except pl.exceptions.PolarsError as error:
             reason = _first_line(error)
+            if "cannot compare 'date" in reason:
+                reason = "a date must be written as DATE '2024-01-31'"
             for key, name in self.sources.items():
                 reason = reason.replace(key, name)
             raise InputError(f"{self.label} cannot be worked out: {reason}.") from None

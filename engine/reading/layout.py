@@ -19,7 +19,8 @@ HEAD_ROWS = 100
 FOOTER_ROWS = 30
 FIGURE = re.compile(r"(?:Rs\.? ?|[A-Z]{3} )?[-+−(\s$€£¥₹]*[.,]?\d[\d\s.,'’:/TZeE+-]*(?:[^\d\s_]{1,6})?")
 TOTAL = re.compile(
-    r"(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|sum|summe|gesamt|average|mean|итого|合计|合計)(?: général| \(.*)?:?",
+    r"(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|sum|summe|gesamt|average|mean|итого|合计|合計)"
+    r"(?: général| \(.*)?:?",
     re.IGNORECASE,
 )
 REMARK = re.compile(r"[#*`©(]|(?:source|note|generated|exported|printed)s?\b", re.IGNORECASE)
@@ -95,25 +96,20 @@ def _heads_an_index(row: Row, usual_fill: int) -> bool:
 
 def _is_data(row: Row, figures: list[int]) -> bool:
     """Whether a supposed header is data. Years and quantiles are fair names, and they come in order."""
-    cells = [row[position] for position in figures]
+    cells = [row[position] or "" for position in figures]
     if len(cells) < 2 or not all(map(_is_figure, cells)):
         return False
-    steps = list(pairwise(map(str, cells)))
-    numbered = (
-        all(cell == str(int(str(cells[0])) + step) for step, cell in enumerate(cells))
-        if str(cells[0]).isdecimal()
-        else False
-    )
-    return not (
-        numbered
-        or all(a[:2] == b[:2] and a != b for a, b in steps)
-        or all(len(a) == len(b) >= 4 and a < b for a, b in steps)
+    counts_up = cells[0].isdecimal() and cells == [str(int(cells[0]) + step) for step in range(len(cells))]
+    return not counts_up and not all(
+        len(a) >= 3 and (a[:2] == b[:2] or len(a) == len(b)) and a < b for a, b in pairwise(cells)
     )
 
 
 def _is_units(row: Row, figures: list[int]) -> bool:
     words = _words(row, figures)
-    enough = len(words) >= max(2, len(figures) / 2) or any(word[0] in "([" for word in words)
+    marks = [row[position] for position in figures if row[position] in (*words, "-")]
+    stands_alone = 0 < len(marks) == sum(cell is not None for cell in row)
+    enough = stands_alone or len(words) >= max(2, len(figures) / 2) or any(word[0] in "([" for word in words)
     return enough and not any(_is_figure(row[position]) for position in figures)
 
 

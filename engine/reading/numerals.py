@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from engine.reading.cells import filled, sample, spread, tally
+from engine.reading.cells import filled, nulled, positions, sample, tally
 from engine.reading.conventions import Context, Votes, agreed, chosen
 from engine.reading.units import CURRENCY
 
@@ -21,6 +21,7 @@ _LOOKS_NUMERIC = re.compile(rf"[-+−–( ]*(?:{CURRENCY})?[-−–( ]*[.,]?\d")
 _LOOKALIKES = dict(
     zip("\u00a0\u202f\u2009０１２３４５６７８９．，－٠١٢٣٤٥٦٧٨٩٫", "   0123456789.,-0123456789.", strict=True)
 )
+_PLAIN_DECIMAL = r"^[-+]?[0-9]*[.,][0-9]+(?:[eE][-+]?[0-9]+)?$"
 _DOUBTFUL = r"^[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
@@ -48,27 +49,40 @@ def may_be_numbers(text: pl.Series) -> bool:
 def parse_numerals(name: str, text: pl.Series, context: Context) -> Numerals:
     if text.dtype != pl.String:
         return Numerals(text)
-    if (plain := _plain(name, text, context)) is not None:
+    examples = sample(text)
+    if (whole := _plain_integers(text, examples)) is not None:
+        return Numerals(whole)
+    if (mark := _evident_mark(examples, context)) is None:
+        cells = _split(tally(text))
+        return _numerals(text, cells, _decimal_mark(name, cells, context))
+    # A cast is many times faster than the pattern, so only the cells that it cannot read meet the pattern.
+    plain = _plain_decimals(text, _note_mark(name, mark, context))
+    if filled(plain) == filled(text):
         return Numerals(plain)
-    cells = _split(tally(text))
-    mark = _decimal_mark(name, cells, context)
-    point, digits = pl.col(".") & (~pl.col(",") | (mark == ".")), pl.col("digits")
+    rest = nulled(text, plain.is_not_null())
+    others = _numerals(rest, _split(tally(rest)), mark)
+    return replace(others, values=plain.zip_with(plain.is_not_null(), others.values))
+
+
+def _numerals(text: pl.Series, cells: pl.DataFrame, mark: str) -> Numerals:
+    digits = pl.col("digits")
     cleaned = (
-        pl.when(point)
+        pl.when(pl.col(".") & (~pl.col(",") | (mark == ".")))
         .then(digits.str.replace_all("[,'’ ]", ""))
         .when(pl.col(","))
         .then(digits.str.replace_all("[.'’ ]", "").str.replace(",", ".", literal=True))
     )
-    size = (cleaned + pl.col("power").fill_null("")).cast(pl.Float64, strict=False)
+    cells = cells.with_columns(cleaned=cleaned)
+    size = (pl.col("cleaned") + pl.col("power").fill_null("")).cast(pl.Float64, strict=False)
     affix = pl.col("before").fill_null("") + "\n" + pl.col("after").fill_null("")
-    cells = cells.select(
-        "value",
+    results = cells.select(
         number=pl.coalesce(pl.when("negative").then(-size).otherwise(size), _infinity(pl.col("value"))),
-        affix=pl.when(size.is_not_null() & (affix != "\n")).then(affix),
-        grouped=cleaned.str.len_chars() < digits.str.len_chars(),
+        affix=pl.when(pl.col("cleaned").is_not_null() & (affix != "\n")).then(affix),
+        grouped=pl.col("cleaned").str.len_chars() < digits.str.len_chars(),
     )
-    affixes = spread(text, cells["value"], cells["affix"]) if filled(cells["affix"]) else None
-    return Numerals(spread(text, cells["value"], cells["number"]), affixes, cells["grouped"].any())
+    rows = positions(text, cells["value"])
+    affixes = results["affix"].gather(rows) if filled(results["affix"]) else None
+    return Numerals(results["number"].gather(rows), affixes, results["grouped"].any())
 
 
 def decimal_votes(text: pl.Series) -> Votes:
@@ -77,31 +91,29 @@ def decimal_votes(text: pl.Series) -> Votes:
     return _votes(cells) if numeric["rows"].sum() > 0.6 * len(text) else Counter()
 
 
-def _plain(name: str, text: pl.Series, context: Context) -> pl.Series | None:
-    """The fast path, for a column whose every cell is a bare number with an evident decimal mark."""
-    head = text.drop_nulls().head(50)
-    if not head.cast(pl.Int64, strict=False).has_nulls():
-        whole = text.cast(pl.Int64, strict=False)
-        if whole.null_count() == text.null_count():
-            return whole
-    has_commas = head.str.contains(",", literal=True).any()
-    if filled(_floats(head, has_commas)) < len(head):
+def _plain_integers(text: pl.Series, examples: pl.Series) -> pl.Series | None:
+    """The fast path for whole numbers among cells that hold no number at all."""
+    if filled(examples.cast(pl.Int64, strict=False)) < len(examples) / 2:
         return None
-    values = _floats(text, has_commas)
-    if values.null_count() > text.null_count():
+    whole = text.cast(pl.Int64, strict=False)
+    if filled(whole) < filled(text) and text.filter(whole.is_null()).str.contains(r"\d|∞|(?i)inf").any():
         return None
-    mark = "," if has_commas else "."
-    if context.reading.decimal not in (None, mark) or (has_commas and text.str.contains(".", literal=True).any()):
-        return None
-    cells = sample(text)
-    if not (cells.str.contains(mark, literal=True) & ~cells.str.contains(_DOUBTFUL)).any():
-        return None
-    _note_mark(name, mark, context)
-    return values.fill_nan(None)
+    return whole
 
 
-def _floats(text: pl.Series, has_commas: bool) -> pl.Series:
-    return (text.str.replace(",", ".", literal=True) if has_commas else text).cast(pl.Float64, strict=False)
+def _evident_mark(examples: pl.Series, context: Context) -> str | None:
+    """The decimal mark, if a sample of the column shows it beyond doubt."""
+    telling = examples.filter(examples.str.contains(_PLAIN_DECIMAL) & ~examples.str.contains(_DOUBTFUL))
+    commas = telling.str.contains(",", literal=True).sum()
+    mark = "," if commas else "."
+    is_evident = len(telling) > len(examples) / 4 and commas in (0, len(telling))
+    return mark if is_evident and context.reading.decimal in (None, mark) else None
+
+
+def _plain_decimals(text: pl.Series, mark: str) -> pl.Series:
+    if mark == ",":
+        text = nulled(text, text.str.contains(".", literal=True)).str.replace(",", ".", literal=True)
+    return text.cast(pl.Float64, strict=False).fill_nan(None)
 
 
 def _infinity(text: pl.Expr) -> pl.Expr:
@@ -140,28 +152,35 @@ def _decimal_mark(name: str, cells: pl.DataFrame, context: Context) -> str:
     doubtful = cells.filter(pl.col("digits").str.contains(_DOUBTFUL)).sort("value")
     if doubtful.is_empty():
         return _note_mark(name, agreed(votes) or ".", context)
+    # A workbook's true numbers arrive with a point and no trailing zero, whatever the user's language.
+    if context.sheet.origin == "workbook" and doubtful["value"].str.contains(r"^-?[0-9]+\.[0-9]+[1-9]$").all():
+        return _note_mark(name, agreed(votes) or ".", context)
     value, digits = doubtful["value"][0], doubtful["digits"][0]
-    is_cell_value = context.sheet.origin == "workbook" and value.lstrip("-") == digits and "." in digits
-    mark = chosen(votes, int(doubtful["rows"].sum()), None if is_cell_value else context.reading.decimal)
-    if mark is None and is_cell_value:
-        mark = "."
+    mark = chosen(votes, int(doubtful["rows"].sum()), context.reading.decimal)
     if mark is None and not votes:
-        mark = context.habit(decimal_votes) or _likely_mark(cells, digits, context)
+        mark = _likely_mark(cells, doubtful["digits"], context)
     if mark is None:
-        small, large = digits.replace(",", "."), re.sub("[.,]", "", digits)
-        readings = f"about {float(small):.1f} or {large}"
+        readings = f"about {float(digits.replace(',', '.')):.1f} or {re.sub('[.,]', '', digits)}"
         mark = context.undecided(name, value, readings, '--decimal "." or --decimal ","', guess=".")
     return _note_mark(name, mark, context)
 
 
-def _likely_mark(cells: pl.DataFrame, doubtful: str, context: Context) -> str | None:
+def _likely_mark(cells: pl.DataFrame, doubtful: pl.Series, context: Context) -> str | None:
+    """For a column in which no cell shows the mark: what the file suggests, unless the column speaks against it."""
+    suggested = context.habit(decimal_votes)
     # Where decimals are commas, programs separate cells with semicolons.
     if context.sheet.origin in ("comma-separated", "workbook") or cells["before"].is_in(["$", "£", "₹"]).any():
-        return "."
+        suggested = suggested or "."
     # Beside 950, 1,250 is a thousand and more: with three decimals, the first would be written 950,000.
-    if cells["digits"].str.contains("^[1-9][0-9]{2}$").any() and not cells["digits"].str.contains("^[0-9]{4}").any():
-        return "." if "," in doubtful else ","
-    return None
+    bare = cells["digits"].filter(cells["digits"].str.contains("^[1-9][0-9]*$")).str.len_bytes()
+    hundreds = (bare == 3).sum()
+    is_padded = len(bare) > 0 and doubtful.str.ends_with("0").any()
+    if not (hundreds or is_padded) or (bare > 3).any():
+        return suggested
+    if_grouped = "." if "," in doubtful[0] else ","
+    if suggested in (None, if_grouped):
+        return if_grouped
+    return None if hundreds >= 3 or (hundreds and is_padded) else suggested
 
 
 def _note_mark(name: str, mark: str, context: Context) -> str:

@@ -15,7 +15,7 @@ def aligned(sheet: Sheet, names: Sequence[str], notes: Notes) -> Sheet:
         if match := name if name in names else unmatched.pop(_key(name), None):
             columns[match] = cells
         else:
-            notes.about(name, f"Columns that only the later file has were left out: {{}}, in {sheet.file}.")
+            notes.about(name, "Columns that the first file lacks were left out: {}.", f"in {sheet.file}")
     return replace(sheet, columns=columns)
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from engine.reading.cells import filled, sample
@@ -30,13 +31,18 @@ def names_a_key(name: str) -> bool:
     return bool(words) and (bool({words[0], words[-1]} & _KEY_WORDS) or words[0] in _POSTCODE_WORDS)
 
 
+def is_constant(values: pl.Series) -> bool:
+    """One label among blanks is not constant: it is a tick box, and tells rows apart."""
+    return (
+        len(values) > 1 and not values.has_nulls() and all((part == values[0]).all() for part in (values[:100], values))
+    )
+
+
 def why_useless(name: str, values: pl.Series, first_file_rows: int) -> str | None:
     """The note that explains why to leave the column out, if there is a reason."""
-    cells = filled(values)
-    if not cells:
+    if not filled(values):
         return EMPTY
-    # One label among blanks is a tick box, and tells rows apart.
-    if len(values) > 1 and cells == len(values) and (values == values[0]).all():
+    if is_constant(values):
         return CONSTANT
     # A test file may reuse the identifiers of the training file.
     first = values.head(first_file_rows).drop_nulls()
@@ -66,8 +72,8 @@ def _numbers_rows(name: str, numbers: pl.Series) -> bool:
     if names_a_key(name):
         return numbers.n_unique() > 0.9 * len(numbers)
     if _ROW_NUMBER.fullmatch(name):
-        span = numbers.max() - numbers.min()  # type: ignore[operator]
-        return numbers.n_unique() == len(numbers) and span < 10 * len(numbers)  # type: ignore[operator]
+        span = int(np.ptp(numbers.to_numpy()))
+        return numbers.n_unique() == len(numbers) and span < 10 * len(numbers)
     if len(numbers) < FEWEST_ROWS_TO_JUDGE:
         return False
     if words and words[-1] in _SERIAL_WORDS and not _COUNTS_TIME.intersection(words):
