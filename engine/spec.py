@@ -59,17 +59,22 @@ class Reading(Settings):
     filter: str | None = None
 
 
-class Source(Reading):
+class Labels(Settings):
+    """They can change without changing the id."""
+
+    name: str | None = Field(default=None, min_length=1, max_length=200)
+    public: bool | None = None
+
+
+class Source(Reading, Labels):
     """What runs, imports and studies have in common."""
 
     data: str
     drop: tuple[str, ...] = ()
     group: str | None = None
     duplicates: Literal["auto", "together", "independent"] = "auto"
-    seed: int = Field(42, ge=0, lt=2**32)
+    seed: int = Field(default=42, ge=0, lt=2**32)
     simulated: bool = False
-    name: str | None = Field(None, min_length=1, max_length=200)
-    public: bool | None = None
 
 
 class Estimator(Settings):
@@ -88,8 +93,8 @@ class RunSpec(Source, Estimator):
     method: Method = "cv-plus"
     calibrate: str | None = None
     floor: float | Literal["auto", "none"] = "auto"
-    folds: int = Field(5, ge=2, le=MAX_FOLDS)
-    holdout: float = Field(0.2, gt=0, lt=1)
+    folds: int = Field(default=5, ge=2, le=MAX_FOLDS)
+    holdout: float = Field(default=0.2, gt=0, lt=1)
     test: str | None = None
     quantile_param: str | None = None
     tune: Literal["once", "nested"] | None = None
@@ -123,13 +128,14 @@ class StudySpec(Source):
     features: tuple[str, ...] = ()
     task: Literal["classification", "regression"] | None = None
     candidates: tuple[Candidate, ...] = ()
-    repeats: int = Field(20, ge=2, le=100)
+    repeats: int = Field(default=20, ge=2, le=100)
+    max_rows: int = Field(default=2_000, ge=20)
     scheduler: str | None = None
 
 
 def load_settings(source: str, flags: dict[str, Any]) -> dict[str, Any]:
     """The keys of a spec file, or just a data file, with the flags that were given laid over them."""
-    given = {key: value for key, value in flags.items() if value is not None and value != []}
+    given = {key: value for key, value in flags.items() if value is not None and value not in ([], ())}
     path = Path(source)
     if path.suffix.lower() != ".toml":
         return {"data": source} | given

@@ -78,7 +78,7 @@ def hold_out(count: int, clusters: Ints | None, share: float, seed: int) -> tupl
     order = np.random.RandomState(seed).permutation(unit_count)
     rows = np.argsort(np.argsort(order)[units], kind="stable")
     ends = np.cumsum(np.bincount(units)[order])
-    cut = ends[max(0, min(np.searchsorted(ends, np.ceil(share * count)), unit_count - 2))]
+    cut = ends[max(0, min(int(np.searchsorted(ends, np.ceil(share * count))), unit_count - 2))]
     return rows[cut:], np.sort(rows[:cut])
 
 

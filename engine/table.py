@@ -1,7 +1,7 @@
 """A table whose columns are understood.
 
 Column names are the user's text, and `pl.col` reads `^a.*$` or `*` as a pattern. So columns are kept in a dict
-and handled as Series, never selected by name in an expression.
+and handled as nameless Series, never selected by name in an expression.
 """
 
 import difflib
@@ -23,6 +23,9 @@ class Table:
     kinds: dict[str, Kind]
     notes: list[str] = field(default_factory=list)
     """One plain sentence for each decision taken about the data."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", {name: column.alias("") for name, column in self.columns.items()})
 
     @property
     def height(self) -> int:

@@ -1,0 +1,1 @@
+web: gunicorn --config python:dashboard.web.gunicorn_config "dashboard.app:create_app()"

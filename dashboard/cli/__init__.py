@@ -1,0 +1,45 @@
+"""The command line. Results go to stdout, progress to stderr; exit 1 is a short audit and 2 is bad input.
+
+Commands import the engine's heavy parts only when they need them, so that `--help` and a repeated run are instant.
+"""
+
+import sys
+from collections.abc import Callable
+
+import typer
+
+from dashboard.cli import making, serving, using
+from engine.errors import CoverlensError
+
+app = typer.Typer(
+    help="Audit prediction intervals: overall, by decile and by subgroup. With no command, serves the dashboard.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "serve": serving.serve,
+    "run": making.run,
+    "import": making.import_predictions,
+    "folds": making.folds,
+    "sweep": making.sweep,
+    "check": using.check,
+    "export": using.export,
+    "report": using.report,
+    "list": using.list_runs,
+    "label": using.label,
+    "delete": using.delete,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if not arguments or (arguments[0].startswith("-") and arguments[0] != "--help"):
+        arguments.insert(0, "serve")
+    try:
+        app(arguments, prog_name="coverlens")
+    except CoverlensError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,150 @@
+"""Commands that read, label or delete what the store holds."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dashboard.cli import options as o
+from dashboard.cli.output import print_json, print_summary, printable
+from engine.errors import InputError, NotFoundError
+from engine.spec import Labels
+from engine.store import Store
+from engine.store.shelf import Entry, Shelf
+from engine.text import level_text, percent
+
+if TYPE_CHECKING:
+    from dashboard.context import RunContext
+
+Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write it.")]
+
+
+def check(
+    run: o.RunName,
+    level: o.Level = None,
+    method: o.Method = None,
+    calibrate: o.Calibrate = None,
+    tolerance: o.Tolerance = None,
+    where: o.Where = None,
+    as_json: o.Json = False,
+) -> None:
+    """Print a run's verdict, and exit 1 if it is short."""
+    store = Store()
+    entry = store.runs.find(run)
+    if (level, method, calibrate, tolerance, where) == (None,) * 5:
+        store.runs.open(entry.id).verify()
+        summary = store.runs.open(entry.id).document("summary")
+    else:
+        from engine.audit.summary import summarise
+
+        summary = summarise(
+            _context(run, where, level=level, method=method, calibrate=calibrate, tolerance=tolerance).selection
+        )
+    print_summary(summary, entry, as_json, with_notes=False)
+    raise typer.Exit(1 if summary["verdict"] == "short" else 0)
+
+
+def export(
+    run: o.RunName,
+    output: Output,
+    level: o.Level = None,
+    method: o.Method = None,
+    calibrate: o.Calibrate = None,
+    where: o.Where = None,
+) -> None:
+    """Write the held-out rows with their intervals, as .parquet or .csv."""
+    from dashboard.formats import csv_chunks
+    from engine.audit.rows import export_rows
+
+    if output.suffix.lower() not in (".parquet", ".csv"):
+        raise InputError(f"Cannot tell the format of {output.name}. End its name in .parquet or .csv.")
+    rows = export_rows(_context(run, where, level=level, method=method, calibrate=calibrate).selection)
+    with _explaining_failure(output), output.open("wb") as file:
+        if output.suffix.lower() == ".csv":
+            file.writelines(csv_chunks(rows))
+        else:
+            rows.write_parquet(file)
+    print(f"Wrote {rows.height:,} rows to {output}")
+
+
+def report(
+    run: o.RunName,
+    output: Output,
+    level: o.Level = None,
+    method: o.Method = None,
+    calibrate: o.Calibrate = None,
+    tolerance: o.Tolerance = None,
+    where: o.Where = None,
+) -> None:
+    """Write the audit as one HTML file that opens offline."""
+    from dashboard.report import report_html
+
+    page = report_html(_context(run, where, level=level, method=method, calibrate=calibrate, tolerance=tolerance))
+    with _explaining_failure(output):
+        output.write_text(page, encoding="utf-8")
+    print(f"Wrote {output}")
+
+
+def list_runs(as_json: o.Json = False) -> None:
+    """List the runs, newest first, then the fold studies."""
+    store = Store()
+    runs, studies = store.runs.entries(), store.studies.entries()
+    if as_json:
+        print_json([entry.listing() for entry in runs])
+        return
+    for entry in runs:
+        card = entry.card
+        figures = (
+            entry.problem or f"{card['verdict']:<7}  {percent(card['coverage']):>6} of {level_text(card['level'])}"
+        )
+        print(printable(f"{entry.id}  {figures}  {'public ' if entry.public else 'private'}  {entry.name}"))
+    for entry in studies:
+        print(printable(f"{entry.id:<12}  {entry.problem or 'fold study'}  {entry.name}"))
+    if not runs and not studies:
+        print("The store is empty. Start with: coverlens run FILE --target COLUMN")
+
+
+def label(run: o.RunName, name: o.Name = None, public: o.Public = None) -> None:
+    """Rename a run or a study, or make it public or private."""
+    labels = Labels.parse({"name": name, "public": public})
+    shelf, entry = _find_anywhere(Store(), run)
+    shelf.label(entry.id, labels.name, labels.public, entry.name, as_newest=False)
+    entry = shelf.find(entry.id)
+    print(printable(f"{entry.id} is “{entry.name}”, and {'public' if entry.public else 'private'}."))
+
+
+def delete(run: o.RunName) -> None:
+    """Delete a run or a study for good."""
+    store = Store()
+    shelf, entry = _find_anywhere(store, run)
+    (store.delete_run if shelf is store.runs else shelf.delete)(entry.id)
+    print(printable(f"Deleted the {shelf.noun} {entry.id} ({entry.name})."))
+
+
+def _find_anywhere(store: Store, reference: str) -> tuple[Shelf, Entry]:
+    try:
+        return store.runs, store.runs.find(reference)
+    except NotFoundError as no_run:
+        try:
+            return store.studies, store.studies.find(reference)
+        except NotFoundError:
+            raise no_run from None
+
+
+def _context(reference: str, where: str | None, **keys: str | float | None) -> "RunContext":
+    from dashboard.address import Address
+    from dashboard.context import RunContext
+
+    store = Store()
+    given = {key: value for key, value in keys.items() if value is not None}
+    return RunContext(store, store.runs.find(reference), Address.parse("", where or "").changed(dict(given)))
+
+
+@contextmanager
+def _explaining_failure(output: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {output}: {error.strerror or error}. Choose another place.") from None

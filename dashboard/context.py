@@ -1,0 +1,64 @@
+"""What a page is asked for: a run or a study, and an address read into a validated view."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from dashboard.address import FILTER_PREFIXES, Address
+from engine.audit.columns import resolve_grouping
+from engine.audit.selection import Selection
+from engine.audit.view import View, make_view
+from engine.errors import InputError
+from engine.run import Run
+from engine.store import Store
+from engine.store.shelf import Entry
+
+PAGE_KEYS = {
+    "level", "method", "calibrate", "tolerance", "edit", "by", "cross", "evidence", "show",
+    "sort", "order", "page", "x", "k", "a", "b",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class RunContext:
+    store: Store
+    entry: Entry
+    address: Address
+    printing: bool = False
+    """In a report there are no controls, and tables are whole."""
+
+    @cached_property
+    def run(self) -> Run:
+        return Run(self.store.runs.open(self.entry.id), self.store.cache)
+
+    @cached_property
+    def view(self) -> View:
+        address = self.address
+        for key, _ in address.query:
+            # Keys that trackers add are harmless. A mistyped filter is not: the numbers would pass for filtered.
+            looks_like_filter = "." in key or key in self.run.about.columns
+            if looks_like_filter and key not in PAGE_KEYS and not key.startswith(FILTER_PREFIXES):
+                raise InputError(f"“{key}” is not a filter. Write in.COLUMN, min.COLUMN or max.COLUMN.")
+        return make_view(
+            self.run,
+            level=address.number("level"),
+            method=address.get("method"),
+            calibrate=address.get("calibrate"),
+            tolerance=address.number("tolerance"),
+            filters=address.filters,
+            out_of_fold=address.choice("evidence", ("held-out", "all")) == "all",
+        )
+
+    @cached_property
+    def selection(self) -> Selection:
+        return Selection(self.run, self.view)
+
+    def column(self, key: str) -> str | None:
+        name = self.address.get(key)
+        return name and resolve_grouping(self.run, name)
+
+    def page(self, *name: str) -> Address:
+        """One of this run's pages, with the same filters, level and method."""
+        return self.address.carried_to("runs", self.entry.id, *name)
+
+    def api(self, file: str) -> Address:
+        return self.address.at("api", "runs", self.entry.id, file).changed(edit=None, page=self.address.get("page"))

@@ -1,0 +1,123 @@
+"""Coverage against its target: dots with error bars, a grid of two columns, and before against after."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dashboard.figures.base import (
+    CLEAR,
+    GREY,
+    VERDICT_MARKS,
+    Figure,
+    figure,
+    label_axis,
+    series,
+    share_axis,
+    target_shapes,
+    text,
+)
+from dashboard.ui.table import Row
+from dashboard.wording import VERDICT_WORDS, figure_with_bar
+from engine.audit.view import View
+from engine.text import counted, percent
+
+ROW_HEIGHT = 26
+MOST_TICKS = 12
+GRID_SHAPES = {"short": "◆ ", "meets": "● ", "unclear": "○ ", None: ""}
+GRID_COLOURS = {"meets": "rgba(23,145,122,0.3)", "unclear": "rgba(139,144,154,0.13)", "short": "rgba(217,89,15,0.5)"}
+
+
+def dot_plot(
+    rows: Sequence[Row],
+    labels: Sequence[str],
+    view: View,
+    links: Sequence[str] | None = None,
+    across: str | None = None,
+) -> Figure:
+    """One line for each row or, given the title of an ordered axis in `across`, one column."""
+    along, other = ("y", "x") if across else ("x", "y")
+    traces = []
+    for verdict, (colour, symbol) in VERDICT_MARKS.items():
+        if positions := [i for i, row in enumerate(rows) if row["verdict"] == verdict]:
+            picked = [rows[i] for i in positions]
+            trace: dict[str, Any] = {
+                "type": "scatter",
+                "mode": "markers",
+                "name": VERDICT_WORDS[verdict],
+                along: [round(row["coverage"], 4) for row in picked],
+                other: positions,
+                f"error_{along}": _error_bars(picked, colour),
+                "marker": {"color": colour, "symbol": symbol, "size": 9, "line": {"width": 1.5, "color": colour}},
+                "hovertext": [_hover(labels[i], rows[i]) for i in positions],
+                "hoverinfo": "text",
+                "cliponaxis": False,
+            }
+            traces.append(trace | ({"customdata": [links[i] for i in positions]} if links else {}))
+    share, shapes = share_axis("Coverage", range=_coverage_range(rows, view)), target_shapes(along, view)
+    if across:
+        x = label_axis(labels, across, every=-(-len(labels) // MOST_TICKS) or 1)
+        return figure(traces, x, share, shapes=shapes, showlegend=True)
+    return figure(traces, share, _down(labels), _height(rows), shapes=shapes, showlegend=True)
+
+
+def before_and_after(rows: Sequence[Row], view: View) -> Figure:
+    drawing = dot_plot(rows, [row["group"] for row in rows], view)
+    hover = [f"Before: {percent(row['coverage_before'])}" for row in rows]
+    marker = {"color": GREY, "symbol": "x-thin", "size": 8, "line": {"width": 2, "color": GREY}}
+    before = [row["coverage_before"] for row in rows]
+    drawing["data"].insert(0, series(before, range(len(rows)), hover, name="Before", mode="markers", marker=marker))
+    limits = drawing["layout"]["xaxis"]["range"]
+    limits[0] = min(limits[0], min(before) - 0.02)
+    return drawing
+
+
+def grid(rows: Sequence[Row], down: Sequence[str], across: Sequence[str], links: Sequence[str]) -> Figure:
+    """Cells are coloured by verdict, not by coverage, which in a small cell is mostly noise."""
+
+    def cells(values: Sequence[Any], empty: Any) -> list[list[Any]]:
+        placed = {(row["group"], row["cross_group"]): value for row, value in zip(rows, values, strict=True)}
+        return [[placed.get((y, x), empty) for x in across] for y in down]
+
+    tones = list(GRID_COLOURS)
+    trace = {
+        "type": "heatmap",
+        "z": cells([tones.index(row["verdict"] or "unclear") for row in rows], None),
+        "text": cells([f"{GRID_SHAPES[row['verdict']]}{percent(row['coverage'])}" for row in rows], ""),
+        "texttemplate": "%{text}",
+        "textfont": {"size": 11},
+        "hovertext": cells([_hover(f"{row['group']} · {row['cross_group']}", row) for row in rows], ""),
+        "hoverinfo": "text",
+        "hoverongaps": False,
+        "customdata": cells(links, ""),
+        "colorscale": [[position / 2, colour] for position, colour in enumerate(GRID_COLOURS.values())],
+        "zmin": 0,
+        "zmax": 2,
+        "showscale": False,
+        "xgap": 2,
+        "ygap": 2,
+    }
+    return figure([trace], label_axis(across, side="top"), _down(down), 60 + 30 * len(down), plot_bgcolor=CLEAR)
+
+
+def _down(labels: Sequence[str]) -> dict[str, Any]:
+    return label_axis(labels, range=[len(labels) - 0.4, -0.6], ticklabelstandoff=6)
+
+
+def _height(rows: Sequence[Row]) -> int:
+    return 110 + ROW_HEIGHT * len(rows)
+
+
+def _error_bars(rows: Sequence[Row], colour: str) -> dict[str, Any]:
+    above = [round(row["ci_high"] - row["coverage"], 4) for row in rows]
+    below = [round(row["coverage"] - row["ci_low"], 4) for row in rows]
+    return {"array": above, "arrayminus": below, "color": colour, "thickness": 1.5, "width": 0}
+
+
+def _coverage_range(rows: Sequence[Row], view: View) -> list[float]:
+    """Every dot shows. The long bars of tiny groups may run off the edge."""
+    lowest = min([view.lowest_acceptable, *(max(row["ci_low"], row["coverage"] - 0.15) for row in rows)])
+    highest = max([view.rule.level, *(row["ci_high"] for row in rows)])
+    return [max(-0.01, lowest - 0.02), min(1.005, highest + 0.02)]
+
+
+def _hover(label: str, row: Row) -> str:
+    return f"<b>{text(label, 80)}</b><br>{figure_with_bar(row)}<br>{counted(row['n'], 'row')} · {VERDICT_WORDS[row['verdict']]}"

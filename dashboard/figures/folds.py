@@ -1,0 +1,83 @@
+"""Folds: their scores, which rows they hold, and how figures move with k."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from dashboard.figures.base import (
+    ACCENT,
+    FAINT,
+    GREY,
+    VERDICT_MARKS,
+    Figure,
+    axis,
+    band,
+    figure,
+    label_axis,
+    reference_line,
+    series,
+)
+from engine.arrays import Floats, Ints
+
+DIAGRAM_ROWS = 180
+Writer = Callable[[float], str]
+
+
+def fold_dots(scores: Sequence[float], mean: float, expected: tuple[float, float], y: dict, write: Writer) -> Figure:
+    hover = [f"Fold {fold}: {write(score)}" for fold, score in enumerate(scores, start=1)]
+    dots = series(range(len(scores)), scores, hover, mode="markers", marker={"color": ACCENT, "size": 11})
+    shapes = [band("y", *expected), reference_line("y", mean, "solid")]
+    return figure([dots], label_axis(range(1, len(scores) + 1), "Fold"), y, shapes=shapes)
+
+
+def split_diagram(folds: Ints, k: int) -> Figure:
+    shown = folds[np.linspace(0, len(folds) - 1, min(len(folds), DIAGRAM_ROWS)).astype(int)]
+    trace = {
+        "type": "heatmap",
+        "z": (shown == np.arange(k)[:, None]).astype(int).tolist(),
+        "colorscale": [[0, FAINT], [1, ACCENT]],
+        "showscale": False,
+        "ygap": 3,
+        "hoverinfo": "skip",
+    }
+    x = axis("Rows, in the table's order", showticklabels=False, showgrid=False)
+    return figure([trace], x, label_axis(range(1, k + 1), "Fit", every=1 + k // 14, range=[k - 0.5, -0.5]))
+
+
+def across_k(
+    ks: Sequence[int], lines: Mapping[str, Sequence[float]], chosen: int, y: dict, write: Writer, links: Sequence[str]
+) -> Figure:
+    traces = [
+        series(ks, values, [f"k = {k}: {write(v)}" for k, v in zip(ks, values, strict=True)], colour, name=name)
+        | {"customdata": list(links)}
+        for (name, values), colour in zip(lines.items(), (ACCENT, GREY), strict=False)
+    ]
+    x = axis("Number of folds, k", showgrid=False, tickvals=[k for k in (2, 5, 10, 15, 20) if k <= ks[-1]])
+    return figure(traces, x, y, 260, shapes=[reference_line("x", chosen, "dot")])
+
+
+def paired_differences(differences: Floats, mean: float, error_bar: tuple[float, float], x: dict) -> Figure:
+    counts, edges = np.histogram(differences, bins=21)
+    bars = {
+        "type": "bar",
+        "x": ((edges[:-1] + edges[1:]) / 2).tolist(),
+        "y": counts.tolist(),
+        "marker": {"color": ACCENT, "opacity": 0.6},
+        "hovertemplate": "%{y} folds<extra></extra>",
+    }
+    shapes = [band("x", *error_bar), reference_line("x", mean, "solid"), reference_line("x", 0)]
+    return figure([bars], x, axis("Folds"), 260, shapes=shapes, bargap=0.1)
+
+
+def claimed_and_honest(
+    labels: Sequence[str], claimed: Sequence[float], honest: Sequence[float], x: dict, write: Writer
+) -> Figure:
+    positions = range(len(labels))
+    traces = [
+        series([a, b], [y, y], [], mode="lines", line={"color": FAINT, "width": 6}, showlegend=False)
+        for y, a, b in zip(positions, claimed, honest, strict=True)
+    ]
+    for name, values, tone in (("Claimed", claimed, "short"), ("Honest", honest, "meets")):
+        marker = {"color": VERDICT_MARKS[tone][0], "symbol": VERDICT_MARKS[tone][1], "size": 11}
+        traces.append(series(values, positions, list(map(write, values)), name=name, mode="markers", marker=marker))
+    return figure(traces, x, label_axis(labels, range=[len(labels) - 0.5, -0.5]), 110 + 40 * len(labels))

@@ -1,0 +1,134 @@
+"""How much of this run's result is luck?"""
+
+from typing import Any
+
+import polars as pl
+
+from dashboard.context import RunContext
+from dashboard.figures import folds as figures
+from dashboard.figures.base import amount_axis, chart, share_axis
+from dashboard.pages.job import background_status
+from dashboard.ui import blocks, controls
+from dashboard.ui import table as grid
+from dashboard.ui.blocks import Node, Page
+from dashboard.web.access import current_visitor
+from engine.audit.folds import FoldSpread, fold_spread
+from engine.audit.selection import Selection
+from engine.audit.sweep import across_folds, with_folds
+from engine.errors import NotApplicableError
+from engine.jobs.queue import Jobs, sweep_job_id
+from engine.store.record import Record
+from engine.text import amount, percent
+
+LUCK_RISK = 0.05
+FOLD_COLUMNS = (
+    grid.count_column("fold", "Fold"),
+    grid.ROWS,
+    grid.COVERAGE,
+    grid.Column(
+        "chance_low",
+        "Range of luck",
+        lambda row: f"{percent(row['chance_low'])} to {percent(row['chance_high'])}",
+        hint="where 19 folds in 20 would fall through sampling alone",
+    ),
+    grid.MEAN_WIDTH,
+    grid.amount_column("pinball_lower", "Pinball, lower", "the bound's own error"),
+    grid.amount_column("pinball_upper", "Pinball, upper"),
+    grid.amount_column("q_hat", "q̂", "the margin that the other folds' errors add to each bound"),
+)
+SWEEP_COLUMNS = (
+    grid.count_column("k", "k"),
+    grid.percent_column("coverage", "Held-out coverage"),
+    grid.ERROR_BAR,
+    grid.MEAN_WIDTH,
+    grid.SCORE,
+    grid.percent_column("fold_spread", "Fold spread", "the standard deviation of the folds' coverage"),
+    grid.percent_column("chance_spread", "By luck alone"),
+)
+
+
+def table(context: RunContext) -> pl.DataFrame:
+    return fold_spread(_at_chosen_k(context)).table
+
+
+def sweep_table(context: RunContext) -> pl.DataFrame:
+    return across_folds(context.selection, _sweep(context))
+
+
+def page(context: RunContext) -> Page:
+    context.run.require_folds("The fold spread")
+    swept = context.run.id in context.store.sweeps
+    selection = _at_chosen_k(context)
+    spread, k = fold_spread(selection), selection.run.fits().fold_count
+    folds = spread.table
+    luck = folds["chance_low"].to_numpy().mean(), folds["chance_high"].to_numpy().mean()
+    drawing = figures.fold_dots(folds["coverage"].to_list(), spread.mean, luck, share_axis("Coverage"), percent)
+    per_fold = blocks.section(
+        f"Each of the {k} folds",
+        "Each fold's training rows are judged by models that never saw them, calibrated on the other folds. The line "
+        "is their mean, and the band is where sampling alone would scatter them.",
+        chart("folds", drawing, "Coverage of each fold"),
+        grid.table("Folds", folds.to_dicts(), FOLD_COLUMNS),
+        grid.footer(lambda kind: context.api(f"folds.{kind}")),
+    )
+    if swept:
+        slider = controls.toolbar(controls.slider("Number of folds, k", "k", _sweep(context).document("folds"), k))
+        return Page("How much of this is luck?", _answer(spread), [slider, per_fold, _across_k(context, k)])
+    job = Jobs(context.store).find(sweep_job_id(context.run.id))
+    start = context.address.plain("actions", "runs", context.run.id, "sweep")
+    pending = blocks.section(
+        "With other numbers of folds",
+        "Refitting with k from 2 to 20 shows how coverage, width and the folds' spread depend on k. It runs once, in "
+        "the background, and is kept with the run.",
+        *background_status(job, start, current_visitor().can_edit),
+    )
+    return Page(
+        "How much of this is luck?", _answer(spread), [None, per_fold, pending], polling=bool(job and job.active)
+    )
+
+
+def _sweep(context: RunContext) -> Record:
+    if context.run.id not in context.store.sweeps:
+        raise NotApplicableError(
+            "This run has not been refitted with other numbers of folds yet. Its Folds page can start that."
+        )
+    return context.store.sweeps.open(context.run.id)
+
+
+def _at_chosen_k(context: RunContext) -> Selection:
+    k = context.address.integer("k")
+    if k is None or k == context.run.fits().fold_count:
+        return context.selection
+    return with_folds(context.selection, _sweep(context), k)
+
+
+def _answer(spread: FoldSpread) -> str:
+    coverage = spread.table["coverage"]
+    span = f"Coverage runs from {percent(min(coverage))} to {percent(max(coverage))} across the folds"
+    sizes = f"{spread.spread * 100:.1f} points, where luck alone gives about {spread.chance_spread * 100:.1f}"
+    if spread.p_value < LUCK_RISK:
+        return f"{span}. That is more than luck: they spread by {sizes}."
+    return f"{span}, which luck can explain: they spread by {sizes}."
+
+
+def _across_k(context: RunContext, k: int) -> Node:
+    sweep = sweep_table(context)
+    ks = sweep["k"].to_list()
+    links = [context.address.changed(k=each).href for each in ks]
+    spreads = {"Observed": sweep["fold_spread"].to_list(), "By luck alone": sweep["chance_spread"].to_list()}
+    plots: list[tuple[Any, ...]] = [
+        ("Held-out coverage", {"Coverage": sweep["coverage"].to_list()}, share_axis, percent),
+        ("Mean width", {"Width": sweep["mean_width"].to_list()}, amount_axis, amount),
+        ("Spread between folds", spreads, share_axis, percent),
+    ]
+    charts = [
+        chart(title, figures.across_k(ks, lines, k, make_axis(title), write, links), f"{title} for each k")
+        for title, lines, make_axis, write in plots
+    ]
+    return blocks.section(
+        "With other numbers of folds",
+        "More folds give each model more rows, and so usually tighter intervals, but make each fold's figure noisier.",
+        blocks.side_by_side(*charts),
+        grid.table("Across k", sweep.to_dicts(), SWEEP_COLUMNS),
+        grid.footer(lambda kind: context.api(f"sweep.{kind}")),
+    )

@@ -1,0 +1,41 @@
+"""A job's progress. Its id is in the URL, so a reload loses nothing."""
+
+from pathlib import Path
+
+from dashboard.address import Address
+from dashboard.ui import blocks
+from dashboard.ui.blocks import Node, Page
+from dashboard.ui.controls import post_button
+from dashboard.web.access import Visitor
+from engine.jobs.queue import Job
+
+
+def page(visitor: Visitor, address: Address) -> Page:
+    job = visitor.job(address.path[1])
+    question = f"Auditing {Path(job.settings['data']).name}" if "data" in job.settings else "Background job"
+    if job.state == "done":
+        place = "folds" if job.kind == "wine" else "runs"
+        return Page(question, "Done. Opening the result…", redirect=address.plain(place, str(job.result)))
+    if job.active:
+        answer = "Another audit is ahead of this one." if job.state == "queued" else "The audit is under way."
+        body = background_status(job, address, visitor.can_edit)
+        explanation = "You can reload this page or come back later. It opens the result when the audit ends."
+        return Page(question, answer, [blocks.section("Progress", explanation, *body)], polling=True)
+    form = Address.parse("/new", job.form, address.prefix)
+    back = blocks.actions(blocks.link("Back to the settings", form, "button primary"))
+    if job.state == "cancelled":
+        return Page(question, "The audit was cancelled, and nothing was stored.", [back])
+    return Page(
+        question, "The audit could not finish.", [blocks.notice(job.error), back], blocks.badge("short", "Failed")
+    )
+
+
+def background_status(job: Job | None, start: Address, can_edit: bool) -> list[Node]:
+    """Progress while a job is active; otherwise why it stopped, and a way to start it."""
+    if job and job.active:
+        cancel = post_button("Cancel", start.plain("actions", "jobs", job.id, "cancel"))
+        return [blocks.progress_bar(job), blocks.actions(cancel) if can_edit else None]
+    failure = blocks.notice(job.error) if job and job.error else None
+    if can_edit:
+        return [failure, blocks.actions(post_button("Compute it", start, "button primary"))]
+    return [failure or blocks.notice("This has not been computed yet. An editor can start it here.")]

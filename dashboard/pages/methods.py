@@ -1,0 +1,146 @@
+"""Would another method do better?"""
+
+import polars as pl
+
+from dashboard.context import RunContext
+from dashboard.figures.base import chart, target_legend
+from dashboard.figures.coverage import before_and_after, dot_plot
+from dashboard.ui import blocks, controls
+from dashboard.ui import table as grid
+from dashboard.ui.blocks import Node, Page
+from dashboard.wording import METHOD_NAMES, METHOD_PROMISES
+from engine.audit import columns
+from engine.audit.methods import Remedy, compare_methods, remedy
+from engine.audit.view import NO_CALIBRATION
+from engine.errors import InputError
+from engine.text import NO_VALUE, amount, listed, percent
+
+WORTH_SWITCHING = 0.01
+REMEDY_COLUMNS = (
+    grid.ROWS,
+    grid.percent_column("coverage_before", "Coverage before"),
+    grid.verdict_column("verdict_before", "Before"),
+    grid.percent_column("coverage", "Coverage after"),
+    grid.verdict_column("verdict", "After"),
+    grid.amount_column("mean_width_before", "Width before"),
+    grid.amount_column("mean_width", "Width after"),
+)
+
+
+def table(context: RunContext) -> pl.DataFrame:
+    return compare_methods(context.selection)
+
+
+def remedy_table(context: RunContext) -> pl.DataFrame:
+    if context.view.rule.calibrate is None:
+        raise InputError("Name the column to calibrate by: add calibrate=COLUMN to the link.")
+    return _worst_first(remedy(context.selection))
+
+
+def page(context: RunContext) -> Page:
+    methods = table(context).to_dicts()
+    usable = [row for row in methods if not row["problem"]]
+    addresses = {row["method"]: context.address.changed(method=row["method"]) for row in usable}
+    shown = [
+        grid.Column(
+            "method", "Method", lambda row: blocks.link(METHOD_NAMES[row["method"]], addresses[row["method"]]), False
+        ),
+        grid.verdict_column(title="Overall"),
+        grid.COVERAGE,
+        grid.MEAN_WIDTH,
+        grid.SCORE,
+        grid.count_column("short_groups", "Short groups"),
+        grid.Column("worst_group", "Worst group", _worst_group, False, "the one with the most evidence against it"),
+    ]
+    labels, links = [METHOD_NAMES[row["method"]] for row in usable], [address.href for address in addresses.values()]
+    comparison = blocks.section(
+        "Five methods on the same rows",
+        f"All come from the same fitted models. {target_legend(context.view)}",
+        chart("methods", dot_plot(usable, labels, context.view, links), "Coverage of each method"),
+        grid.table("Methods", usable, shown),
+        grid.footer(lambda kind: context.api(f"methods.{kind}")),
+    )
+    promises = blocks.facts(
+        (METHOD_NAMES[row["method"]], row["problem"] or METHOD_PROMISES[row["method"]]) for row in methods
+    )
+    body = [comparison, blocks.section("What each promises", None, promises)]
+    if context.view.rule.calibrate is None:
+        return Page("Would another method do better?", _answer(context, usable), [*body, _invitation(context)])
+    result = remedy(context.selection)
+    return Page("Would another method do better?", _remedy_answer(context, result), [_remedy(context, result), *body])
+
+
+def _worst_group(row: grid.Row) -> str:
+    return f"{row['worst_group']} ({percent(row['worst_group_coverage'])})" if row["worst_group"] else NO_VALUE
+
+
+def _answer(context: RunContext, methods: list[grid.Row]) -> str:
+    current = next(row for row in methods if row["method"] == context.view.rule.method)
+    name = METHOD_NAMES[current["method"]]
+    sound = [row for row in methods if row["verdict"] != "short" and row["method"] != "uncalibrated"]
+    if not sound:
+        return "No: every calibrated method falls short on these rows. Calibrating by a column, below, may mend it."
+    best = min(sound, key=lambda row: (row["short_groups"], row["verdict"] != "meets", row["interval_score"]))
+    gain = 1 - best["interval_score"] / current["interval_score"] if current["interval_score"] else 0
+    mends = current["verdict"] == "short" or best["short_groups"] < current["short_groups"]
+    if best is current or not (mends or gain >= WORTH_SWITCHING):
+        return (
+            f"Not by much: {name} covers {percent(current['coverage'])}, and no other "
+            "calibrated method clearly beats it."
+        )
+    benefit = "fewer groups falling short" if mends else f"a score {percent(gain)} better"
+    return (
+        f"{METHOD_NAMES[best['method']]} might: it covers {percent(best['coverage'])} against "
+        f"{percent(current['coverage'])} for {name}, with {benefit}."
+    )
+
+
+def _picker(context: RunContext) -> Node:
+    run = context.run
+    names = [n for n in dict.fromkeys([*run.about.audited, *run.about.searched]) if not columns.follows_outcome(run, n)]
+    chosen = context.view.rule.calibrate
+    options = {NO_CALIBRATION: "Nothing"} | {name: name for name in [*names, *filter(None, [chosen])]}
+    return controls.toolbar(controls.select("Calibrate by", "calibrate", options, chosen or NO_CALIBRATION))
+
+
+def _invitation(context: RunContext) -> Node:
+    explanation = (
+        "Give each group of a column its own margin, with no refit. Groups that were short get wider intervals, and "
+        "those that were over-covered get narrower ones."
+    )
+    return None if context.printing else blocks.section("The remedy: calibrate by group", explanation, _picker(context))
+
+
+def _worst_first(result: Remedy) -> pl.DataFrame:
+    return result.groups.sort(pl.col("verdict_before") != "short", -pl.col("n"), maintain_order=True)
+
+
+def _remedy_answer(context: RunContext, result: Remedy) -> str:
+    was_short = result.groups.filter(verdict_before="short")
+    mended = was_short.filter(pl.col("verdict") != "short")["group"].to_list()
+    left = result.groups.filter(verdict="short")["group"].to_list()
+    effect = f"lifts {listed(mended, most=4)} out of the shortfall" if mended else "has no short group to mend"
+    if left:
+        effect = (f"{effect}, but leaves" if mended else "leaves") + f" {listed(left, most=4)} short"
+    before, after = result.before["mean_width"], result.after["mean_width"]
+    change = f" ({after / before - 1:+.1%})" if before else ""
+    return (
+        f"Calibrating by {context.view.rule.calibrate} {effect}. Mean width goes from "
+        f"{amount(before)} to {amount(after)}{change}."
+    )
+
+
+def _remedy(context: RunContext, result: Remedy) -> Node:
+    name, groups = str(context.view.rule.calibrate), _worst_first(result)
+    rows = groups.slice(grid.page_start(context.address, groups.height), grid.PAGE_SIZE).to_dicts()
+    export = context.address.carried_to("api", "runs", context.entry.id, "export.csv")
+    return blocks.section(
+        f"The remedy: calibrate by {name}",
+        "Each group gets its own margin from its own out-of-fold errors, with no refit. Groups too small for the "
+        "level share one. Every page now shows the mended intervals.",
+        _picker(context),
+        chart("remedy", before_and_after(rows, context.view), f"Coverage by {name}, before and after"),
+        grid.table("Before and after", rows, [grid.text_column("group", name), *REMEDY_COLUMNS]),
+        grid.footer(lambda kind: context.api(f"remedy.{kind}"), context.address, groups.height),
+        blocks.actions(blocks.download("Export the mended intervals", export)),
+    )

@@ -1,0 +1,166 @@
+"""Start an audit from a file. The form is the URL, and only the keys named here ever reach a spec."""
+
+from pathlib import Path
+from typing import Any
+
+from dash import html
+
+from dashboard.address import Address
+from dashboard.pages.rows import cell_text
+from dashboard.ui import blocks, controls
+from dashboard.ui import table as grid
+from dashboard.ui.blocks import Node, Page
+from dashboard.web.access import Visitor
+from engine.errors import InputError
+from engine.jobs.queue import Kind
+from engine.limits import MAX_COLUMNS, MAX_ROWS, MAX_UPLOAD_BYTES
+from engine.memo import memoized
+from engine.reading import read_table
+from engine.spec import ImportSpec, Reading, RunSpec
+from engine.store.uploads import TOO_LARGE, Uploads
+from engine.table import Table
+from engine.text import counted, level_text
+
+QUESTION = "New audit"
+PREVIEW_ROWS = 5_000
+EXAMPLES = 4
+LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
+BOUND_KEYS = {"actual": "Actual value", "lower": "Lower bound", "upper": "Upper bound"}
+KIND_WORDS = {"number": "Number", "category": "Category", "date": "Date", "ignored": "Left out"}
+
+
+def job_request(visitor: Visitor, address: Address) -> tuple[Kind, dict[str, Any]]:
+    path = _upload(visitor, address)
+    settings = _reading(address) | {
+        "data": str(path),
+        "name": address.get("name") or path.stem,
+        "level": address.number("level") or 0.9,
+        "by": address.all("by"),
+        "drop": address.all("drop"),
+        "group": address.get("group"),
+    }
+    importing = _is_import(address)
+    for key, label in (BOUND_KEYS if importing else {"target": "Target"}).items():
+        if not address.get(key):
+            raise InputError(f"Choose a column for “{label}” first.")
+        settings[key] = address.get(key)
+    (ImportSpec if importing else RunSpec).parse(settings)
+    return "import" if importing else "run", settings
+
+
+def page(visitor: Visitor, address: Address) -> Page:
+    visitor.require_editor()
+    if not address.get("upload"):
+        answer = "Bring a table to predict from, or intervals that your own model has already made."
+        return Page(QUESTION, answer, [_drop_zone(address)])
+    path = _upload(visitor, address)
+    try:
+        table = _preview(path, Reading.parse(_reading(address)).model_dump_json())
+    except InputError as error:
+        body = [blocks.notice(str(error)), _reading_options(address, opened=True), _drop_zone(address)]
+        return Page(QUESTION, f"{path.name} cannot be read as it is.", body, blocks.badge("short", "Refused"))
+    wanted = "the actual value and its two bounds" if _is_import(address) else "the column to predict"
+    answer = f"{path.name} has {counted(len(table.columns), 'column')}. Choose {wanted}, and start."
+    return Page(
+        QUESTION, answer, [_form(address, table, path), _columns(table), _reading_options(address, opened=False)]
+    )
+
+
+def _is_import(address: Address) -> bool:
+    return address.choice("mode", ("fit", "import")) == "import"
+
+
+def _upload(visitor: Visitor, address: Address) -> Path:
+    return Uploads(visitor.store.home).path(address.get("upload") or "")
+
+
+def _reading(address: Address) -> dict[str, Any]:
+    markers = [marker.strip() for marker in (address.get("missing") or "").split(";") if marker.strip()]
+    return {key: address.get(key) for key in ("sheet", "encoding", "decimal", "date_order")} | {"missing": markers}
+
+
+@memoized
+def _preview(path: Path, reading: str) -> Table:
+    return read_table([path], Reading.model_validate_json(reading), sample_rows=PREVIEW_ROWS).table
+
+
+def _drop_zone(address: Address) -> Node:
+    limits = (
+        f"CSV, TSV, Parquet or xlsx, up to {MAX_UPLOAD_BYTES / 1e9:g} GB, {MAX_ROWS:,} "
+        f"rows and {MAX_COLUMNS:,} columns."
+    )
+    return html.Button(
+        [html.Strong("Drop a file here, or click to choose one"), html.Span(limits)],
+        className="drop-zone",
+        **controls.data(upload=address.plain("actions", "upload").href, limit=str(MAX_UPLOAD_BYTES), refusal=TOO_LARGE),
+    )
+
+
+def _form(address: Address, table: Table, path: Path) -> Node:
+    importing, names = _is_import(address), list(table.columns)
+    numbers_first = sorted(names, key=lambda name: table.kinds[name] != "number")
+    modes = [
+        ("A table to predict from", address.changed(mode=None), not importing),
+        ("Finished intervals", address.changed(mode="import"), importing),
+    ]
+    roles = BOUND_KEYS if importing else {"target": "Target"}
+    level = address.get("level") or "0.9"
+    return blocks.section(
+        "Settings",
+        None,
+        controls.toolbar(controls.switch("The file is", modes)),
+        controls.toolbar(
+            *(
+                controls.select(label, key, numbers_first, address.get(key), style="wide")
+                for key, label in roles.items()
+            ),
+            controls.select("Level", "level", {str(each): level_text(each) for each in LEVELS}, level, style="narrow"),
+        ),
+        controls.toolbar(
+            controls.select("Audit by", "by", names, address.all("by"), "Choose for me", style="wide"),
+            controls.select("Leave out", "drop", names, address.all("drop"), "Nothing", style="wide"),
+            controls.select(
+                "Keep together rows of one", "group", names, address.get("group"), "No such column", True, "wide"
+            ),
+            controls.text_box("Name", "name", address.get("name"), path.stem),
+        ),
+        blocks.actions(
+            controls.post_button("Start the audit", address.plain("actions", "start"), "button primary"),
+            blocks.link("Choose another file", address.plain("new"), "quiet"),
+        ),
+    )
+
+
+def _columns(table: Table) -> Node:
+    rows = [
+        {
+            "name": name,
+            "kind": KIND_WORDS[table.kinds[name]],
+            "missing": column.null_count() / max(1, len(column)),
+            "examples": " · ".join(map(cell_text, column.drop_nulls().unique(maintain_order=True).head(EXAMPLES))),
+        }
+        for name, column in list(table.columns.items())[:100]
+    ]
+    shown = [grid.text_column("name", "Column"), grid.text_column("kind", "Read as")]
+    shown += [grid.percent_column("missing", "Missing"), grid.text_column("examples", "First values")]
+    scope = (
+        f"From the first {table.height:,} rows." if table.height >= PREVIEW_ROWS else f"From all {table.height:,} rows."
+    )
+    more = f" The first {len(rows)} columns are listed." if len(table.columns) > len(rows) else ""
+    return blocks.section(
+        "The columns, as understood", scope + more, grid.table("Columns", rows, shown), blocks.sentences(table.notes)
+    )
+
+
+def _reading_options(address: Address, opened: bool) -> Node:
+    decimals = {".": "Point, as in 1.5", ",": "Comma, as in 1,5"}
+    orders = {"day-first": "Day first", "month-first": "Month first"}
+    options = controls.toolbar(
+        controls.select("Decimal mark", "decimal", decimals, address.get("decimal"), "Work it out", True),
+        controls.select("Date order", "date_order", orders, address.get("date_order"), "Work it out", True),
+        controls.text_box("Missing markers, separated by ;", "missing", address.get("missing"), "-200; n.d."),
+        controls.text_box("Sheet", "sheet", address.get("sheet")),
+        controls.text_box("Encoding", "encoding", address.get("encoding")),
+    )
+    in_use = any(_reading(address).values())
+    return html.Details([html.Summary("How to read the file"), options], open=opened or in_use, className="panel")

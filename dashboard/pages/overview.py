@@ -1,0 +1,163 @@
+"""Can I trust these intervals?"""
+
+from typing import Any
+
+import polars as pl
+from dash import html
+
+from dashboard import wording
+from dashboard.context import RunContext
+from dashboard.figures import intervals
+from dashboard.figures.base import chart
+from dashboard.ui import blocks
+from dashboard.ui.blocks import Node, Page
+from dashboard.ui.controls import aria
+from dashboard.ui.table import footer
+from engine.audit import coverage
+from engine.audit.filters import Filter
+from engine.audit.promise import interval_strip, promise_curve
+from engine.audit.summary import summarise
+from engine.audit.view import View
+from engine.text import amount, counted, level_text, percent
+
+MOST_FINDINGS = 12
+
+
+def table(context: RunContext) -> pl.DataFrame:
+    return coverage.overall(context.selection)
+
+
+def page(context: RunContext) -> Page:
+    summary = summarise(context.selection, group_widths=False)
+    overall = summary["overall"]
+    body = [
+        _gauge(overall, context.view),
+        _findings(context, wording.findings(summary)),
+        blocks.section("The figures", None, _tiles(overall), footer(lambda kind: context.api(f"overview.{kind}"))),
+        _pictures(context),
+        blocks.section("What was done to the data", None, blocks.sentences(_data_notes(context))),
+        None
+        if context.printing
+        else html.Details([html.Summary("Provenance"), provenance(context)], className="panel"),
+    ]
+    badge = blocks.badge(summary["verdict"], wording.verdict_label(summary))
+    return Page("Can I trust these intervals?", wording.headline(summary), body, badge)
+
+
+def provenance(context: RunContext) -> Node:
+    about = context.run.about
+    settings = {
+        key: value for key, value in about.settings.items() if value not in (None, [], {}) and value is not False
+    }
+    return blocks.facts(
+        [
+            ("Run", f"{context.entry.name} · {context.run.id}"),
+            ("Made", about.created.replace("T", " ").replace("+00:00", " UTC")),
+            *(("Data", [file["name"], html.Br(), html.Code(f"SHA-256 {file['sha256']}")]) for file in about.files),
+            ("Settings", "; ".join(f"{key}: {setting_text(value)}" for key, value in settings.items())),
+            ("Versions", ", ".join(f"{name} {number}" for name, number in about.versions.items())),
+        ]
+    )
+
+
+def setting_text(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} = {setting_text(each)}" for key, each in value.items()) or "none"
+    if isinstance(value, list):
+        return ", ".join(map(setting_text, value)) or "none"
+    return "none" if value is None else amount(value, 6) if isinstance(value, float) else str(value)
+
+
+def _gauge(overall: dict[str, Any], view: View) -> Node:
+    """Plain HTML, so that it shows before the charting library has loaded."""
+    level, lowest = view.rule.level, view.lowest_acceptable
+    left = max(0, min(overall["ci_low"], lowest) - 0.6 * (1 - level))
+    right = min(1, max(overall["ci_high"], level) + 0.6 * (1 - level))
+
+    def placed(style: str, start: float, end: float, label: str | None = None) -> Node:
+        box = {"left": f"{(start - left) / (right - left):.2%}", "width": f"{(end - start) / (right - left):.2%}"}
+        return html.Div(label and html.Span(label), className=style, style=box)
+
+    marks = [
+        placed("tolerance", lowest, level),
+        placed("target", level, level, f"Promised {level_text(level)}"),
+        placed("bar", overall["ci_low"], overall["ci_high"]),
+        placed("dot", overall["coverage"], overall["coverage"], f"Observed {percent(overall['coverage'])}"),
+    ]
+    caption = (
+        f"{overall['covered']:,} of {counted(overall['n'], 'true value')} fell inside their interval. Allowing for "
+        f"chance, the real share is between {percent(overall['ci_low'])} and {percent(overall['ci_high'])}; "
+        f"down to {level_text(lowest)} is tolerated."
+    )
+    if overall["n_effective"] < 0.995 * overall["n"]:
+        caption += f" As some rows are copies or related, they weigh as {overall['n_effective']:,.0f} separate ones."
+    gauge = html.Div(marks, className=f"gauge {overall['verdict']}", **aria(hidden="true"))
+    return html.Section([gauge, html.P(caption, className="explain")], className="panel")
+
+
+def _findings(context: RunContext, findings: list[wording.Finding]) -> Node:
+    shown = findings if context.printing else findings[:MOST_FINDINGS]
+    items = []
+    for finding in shown:
+        address = context.page(*filter(None, [finding.page])).changed(dict(finding.query))
+        address = address.filtered(map(Filter.from_dict, finding.conditions))
+        if finding.tone == "warning":
+            address = context.page("rows")
+        items.append(html.Li(blocks.link(finding.text, address), className=f"verdict {finding.tone}"))
+    if len(findings) > len(shown):
+        more = f"{len(findings) - len(shown):,} more are on the Subgroups page and in the report."
+        items.append(html.Li(blocks.link(more, context.page("subgroups")), className="verdict note"))
+    if not any(finding.tone == "short" for finding in findings):
+        text = "No single group, decile or searched slice is shown to fall short."
+        items.append(html.Li(blocks.link(text, context.page("weak-spots")), className="verdict note"))
+    remedy = None
+    if not context.run.imported and (places := [f.conditions for f in findings if f.conditions]):
+        column = places[0][0]["column"]
+        if column != context.view.rule.calibrate:
+            target = context.page("methods").changed(calibrate=column)
+            remedy = blocks.actions(blocks.link(f"Try the remedy: calibrate by {column}", target, "button"))
+    return blocks.section("Findings", None, html.Ul(items, className="findings"), remedy)
+
+
+def _tiles(overall: dict[str, Any]) -> Node:
+    def misses(side: str, bound: str) -> tuple[str, str, str]:
+        return (
+            f"Missed {side}",
+            percent(overall[side] / overall["n"]),
+            f"{counted(overall[side], 'true value')} {bound}.",
+        )
+
+    pinball = f"{amount(overall['pinball_lower'])} · {amount(overall['pinball_upper'])}"
+    return blocks.tiles(
+        [
+            ("Coverage", percent(overall["coverage"]), "The share of true values inside their interval."),
+            misses("below", "under the lower bound"),
+            misses("above", "over the upper bound"),
+            ("Mean width", amount(overall["mean_width"]), f"Half are narrower than {amount(overall['median_width'])}."),
+            ("Interval score", amount(overall["interval_score"]), "Width plus a penalty for misses. Lower is better."),
+            ("Pinball loss", pinball, "Each bound's own error, lower then upper. Lower is better."),
+        ]
+    )
+
+
+def _pictures(context: RunContext) -> Node:
+    sample = interval_strip(context.selection)
+    explanation = "Each bar is one interval and each dot its true value, sampled to have the usual share of misses."
+    drawing = chart("strip", intervals.strip(sample, context.run.about.target), explanation)
+    strip = blocks.section(f"{counted(sample.height, 'of the intervals', 'of the intervals')}", explanation, drawing)
+    if context.run.imported:
+        return strip
+    curve = promise_curve(context.selection)
+    explanation = "The same models asked for other levels. On or above the dashed line is a promise kept."
+    if curve["n"].n_unique() > 1:
+        explanation += f" Other levels use a sample of {counted(min(curve['n']), 'row')}."
+    drawing = chart("promise", intervals.promise(curve), explanation)
+    return html.Div(
+        [strip, blocks.section("Promised against observed", explanation, drawing)], className="side-by-side lead"
+    )
+
+
+def _data_notes(context: RunContext) -> list[str]:
+    about = context.run.about
+    notes = [f"Read {counted(about.rows_read, 'row')}, of which {about.rows_used:,} were used.", *about.notes]
+    return notes if about.floor is None else [*notes, f"Lower bounds stop at {amount(about.floor)}."]

@@ -1,0 +1,86 @@
+"""Which ones?"""
+
+from datetime import datetime, time
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from dashboard.context import RunContext
+from dashboard.pages.subgroups import evidence_notice
+from dashboard.ui import blocks
+from dashboard.ui import table as grid
+from dashboard.ui.blocks import Page
+from engine.audit.rows import COMPUTED, page_of_rows
+from engine.text import NO_VALUE, amount, counted, readable
+
+MOST_COLUMNS = 24
+LONGEST_CELL = 60
+
+
+def table(context: RunContext) -> pl.DataFrame:
+    address, selection = context.address, context.selection
+    start = grid.page_start(address, selection.count)
+    return page_of_rows(
+        selection, address.get("sort"), grid.is_descending(address), start, grid.PAGE_SIZE, MOST_COLUMNS
+    )
+
+
+def page(context: RunContext) -> Page:
+    selection, frame = context.selection, table(context)
+    counts = {key: int(values[0]) for key, values in selection.tally(None).items()}
+    missed = counts["below"] + counts["above"]
+    answer = f"Of {counted(selection.count, 'row')}, none fell outside its interval."
+    if missed:
+        answer = (
+            f"Of {counted(selection.count, 'row')}, {missed:,} fell outside: {counts['below']:,} below the interval "
+            f"and {counts['above']:,} above."
+        )
+    miss = grid.Column(
+        "miss",
+        "Miss",
+        _miss,
+        False,
+        "how far outside the interval",
+        lambda row: f"verdict {'short' if row['miss'] else 'meets'}",
+    )
+    shown = [miss, *(grid.amount_column(name, name.capitalize()) for name in COMPUTED if name != "miss")]
+    shown += [
+        grid.Column(name, name, partial(_cell, name), dtype.is_numeric())
+        for name, dtype in frame.schema.items()
+        if name not in COMPUTED
+    ]
+    explanation = (
+        "Click a heading to sort." if context.address.get("sort") else "Worst miss first. Click a heading to sort."
+    )
+    if len(context.run.about.columns) > MOST_COLUMNS:
+        explanation += f" {MOST_COLUMNS} of the columns are shown; the export has them all."
+    exports = [
+        blocks.download(f"Export {counted(selection.count, 'row')} as {label}", context.api(f"export.{label.lower()}"))
+        for label in ("CSV", "Parquet")
+    ]
+    panel = blocks.section(
+        "The rows",
+        explanation,
+        grid.table("Rows", frame.to_dicts(), shown, context.address),
+        grid.footer(lambda kind: context.api(f"rows.{kind}"), context.address, selection.count),
+        blocks.actions(*exports),
+    )
+    return Page("Which ones?", answer, [evidence_notice(context), panel])
+
+
+def cell_text(value: Any) -> str:
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time() else value.isoformat(" ", "seconds")
+    if isinstance(value, int | float):
+        return readable(value, 6)
+    text = NO_VALUE if value is None else str(value)
+    return text if len(text) <= LONGEST_CELL else text[: LONGEST_CELL - 1] + "…"
+
+
+def _cell(name: str, row: grid.Row) -> str:
+    return cell_text(row[name])
+
+
+def _miss(row: grid.Row) -> str:
+    return f"{amount(abs(row['miss']))} {'above' if row['miss'] > 0 else 'below'}" if row["miss"] else "Inside"

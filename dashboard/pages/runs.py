@@ -1,0 +1,86 @@
+"""All runs and studies that this visitor may see."""
+
+import polars as pl
+
+from dashboard.address import Address
+from dashboard.ui import blocks
+from dashboard.ui import table as grid
+from dashboard.ui.blocks import Node, Page
+from dashboard.ui.controls import post_button
+from dashboard.web.access import Visitor
+from dashboard.wording import METHOD_NAMES
+from engine.text import NO_VALUE, counted, level_text
+
+
+def table(visitor: Visitor) -> pl.DataFrame:
+    return pl.DataFrame([entry.listing() for entry in visitor.runs()], infer_schema_length=None)
+
+
+def page(visitor: Visitor, address: Address) -> Page:
+    entries = visitor.runs()
+    start = grid.page_start(address, len(entries))
+    rows = [entry.listing() for entry in entries[start : start + grid.PAGE_SIZE]]
+    new = blocks.actions(blocks.link("New audit", address.plain("new"), "button primary")) if visitor.can_edit else None
+    if not entries:
+        return Page("All runs", "There is no run to show yet.", [new, _studies(visitor, address)])
+    shown = [
+        grid.Column("name", "Name", lambda row: blocks.link(row["name"], address.plain("runs", row["run"])), False),
+        grid.verdict_column(),
+        grid.percent_column("coverage", "Coverage"),
+        grid.Column("level", "Level", lambda row: level_text(row["level"]) if row["level"] else NO_VALUE),
+        grid.ROWS,
+        grid.text_column("target", "Target"),
+        grid.Column("method", "Method", lambda row: METHOD_NAMES.get(row["method"], NO_VALUE), False),
+        grid.Column("created", "Made", lambda row: (row["created"] or NO_VALUE)[:10], False),
+        grid.Column("public", "Labels", _labels, False),
+        grid.text_column("run", "Id"),
+    ]
+    if visitor.can_edit:
+        shown.append(grid.Column("delete", "Remove", lambda row: _delete_button(address, row), False))
+    listing = blocks.section(
+        "Runs",
+        "Newest first. A name always opens its newest run, and an id always opens the same one.",
+        *(blocks.notice(row["problem"]) for row in rows if row["problem"]),
+        grid.table("Runs", rows, shown),
+        grid.footer(lambda kind: address.plain("api", f"runs.{kind}"), address, len(entries)),
+        new,
+    )
+    short = sum(entry.card.get("verdict") == "short" for entry in entries)
+    answer = (
+        f"{counted(len(entries), 'run')}, of which {short or 'none'} "
+        f"{'fall' if short > 1 else 'falls'} short somewhere."
+    )
+    return Page("All runs", answer, [listing, _jobs(visitor, address), _studies(visitor, address)])
+
+
+def _labels(row: grid.Row) -> str:
+    marks = {"Unreadable": row["problem"], "Public": row["public"], "Simulated": row["simulated"]}
+    return ", ".join(label for label, applies in marks.items() if applies) or NO_VALUE
+
+
+def _delete_button(address: Address, row: grid.Row) -> Node:
+    question = f"Delete “{row['name']}” ({row['run']}) for good? Links to it will stop working."
+    return post_button("Delete", address.plain("actions", "runs", row["run"], "delete"), "plain", question)
+
+
+def _jobs(visitor: Visitor, address: Address) -> Node:
+    links = [
+        blocks.link(f"{job.settings['name']}: {job.stage}", address.plain("jobs", job.id))
+        for job in visitor.audits_under_way()
+    ]
+    return blocks.section("Under way", None, blocks.sentences(links)) if links else None
+
+
+def _studies(visitor: Visitor, address: Address) -> Node:
+    links = [
+        entry.problem
+        or blocks.link(
+            f"{entry.name}: {entry.card['target']}, {entry.card['rows']:,} rows", address.plain("folds", entry.id)
+        )
+        for entry in visitor.studies()[:100]
+    ]
+    return (
+        blocks.section("Fold studies", "How much of a cross-validated score is luck.", blocks.sentences(links))
+        if links
+        else None
+    )

@@ -1,0 +1,91 @@
+"""What did nobody think to check?"""
+
+import polars as pl
+
+from dashboard.context import RunContext
+from dashboard.figures.base import chart, target_legend
+from dashboard.figures.coverage import dot_plot
+from dashboard.ui import blocks
+from dashboard.ui import table as grid
+from dashboard.ui.blocks import Node, Page
+from dashboard.wording import miss_side
+from engine.audit.weak_spots import WeakSpots, detectable_faults, weak_spots
+from engine.text import counted, level_text, percent
+
+QUESTION = "What did nobody think to check?"
+
+
+def table(context: RunContext) -> pl.DataFrame:
+    return weak_spots(context.selection).table
+
+
+def page(context: RunContext) -> Page:
+    spots = weak_spots(context.selection)
+    limits = detectable_faults(context.selection).to_dicts()
+    method = blocks.section("How they are found", None, blocks.sentences(_method(context, spots)))
+    blind = blocks.section(
+        "What could have been missed",
+        "A slice that is covered better than this could slip through. The search must also find it, so these are "
+        "the best cases.",
+        blocks.sentences(map(_limit, limits)),
+    )
+    if not spots.filters:
+        caught = next((limit for limit in limits[1:] if limit["coverage"]), None)
+        answer = "No weak spot was confirmed, but there are too few rows to confirm even a large one."
+        if caught:
+            answer = (
+                f"No weak spot was confirmed. One that held {level_text(caught['share'])} of the rows could still have "
+                f"been missed if its coverage were above {percent(caught['coverage'])}."
+            )
+        return Page(QUESTION, answer, [blocks.side_by_side(blind, method)])
+    worst = spots.table.row(0, named=True)
+    answer = (
+        f"The search confirmed {counted(len(spots.filters), 'weak spot')}. Coverage falls to "
+        f"{percent(worst['coverage'])} where {worst['description']}."
+    )
+    return Page(QUESTION, answer, [_confirmed(context, spots), blocks.side_by_side(method, blind)])
+
+
+def _confirmed(context: RunContext, spots: WeakSpots) -> Node:
+    rows = spots.table.with_row_index("number", 1).to_dicts()
+    addresses = [context.page().filtered(conditions) for conditions in spots.filters]
+    shown = [
+        grid.count_column("number", "Spot"),
+        grid.Column(
+            "description", "Where", lambda row: blocks.link(row["description"], addresses[row["number"] - 1]), False
+        ),
+        grid.ROWS,
+        grid.COVERAGE,
+        grid.ERROR_BAR,
+        grid.Column("below", "Side", lambda row: miss_side(row).removeprefix("true values ").capitalize(), False),
+    ]
+    drawing = dot_plot(rows, [f"Spot {row['number']}" for row in rows], context.view, [a.href for a in addresses])
+    return blocks.section(
+        "Confirmed weak spots",
+        f"Measured only on rows that the search never saw. {target_legend(context.view)}",
+        chart("spots", drawing, "Coverage of each weak spot"),
+        grid.table("Weak spots", rows, shown),
+        grid.footer(lambda kind: context.api(f"weak-spots.{kind}")),
+    )
+
+
+def _method(context: RunContext, spots: WeakSpots) -> list[str]:
+    imported = context.run.imported
+    lines = [
+        f"{counted(len(context.run.about.searched), 'column')} were searched for slices of one to three conditions, "
+        f"on {'a random half of the rows' if imported else 'the out-of-fold training rows'}.",
+        f"That gave {counted(spots.suspects, 'suspect')}, tested on {counted(spots.confirming_rows, 'other row')} "
+        "with a correction for their number.",
+    ]
+    if imported:
+        lines.append("A spot's link shows both halves, so it has about twice the rows given here.")
+    if context.view.filters:
+        lines.append("The search covers the whole run. Only the test is narrowed by your filters.")
+    return lines
+
+
+def _limit(limit: grid.Row) -> str:
+    size = f"{level_text(limit['share'])} of the rows ({limit['rows']:,})"
+    if not limit["coverage"]:
+        return f"{size}: too few to confirm any fault."
+    return f"{size}: usually caught at {percent(limit['coverage'])} coverage or less."

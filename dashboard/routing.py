@@ -1,0 +1,124 @@
+"""From an address to a page in its frame, or to a page that says what is wrong."""
+
+from collections.abc import Callable
+
+import polars as pl
+from dash import html
+
+from dashboard.address import Address
+from dashboard.context import RunContext
+from dashboard.pages import (
+    compare,
+    deciles,
+    folds,
+    job,
+    methods,
+    new,
+    overview,
+    rows,
+    runs,
+    study,
+    subgroups,
+    weak_spots,
+    widths,
+)
+from dashboard.ui import blocks
+from dashboard.ui.blocks import Node, Page
+from dashboard.ui.shell import shell
+from dashboard.web.access import SignInRequiredError, Visitor
+from engine.audit.columns import follows_outcome
+from engine.audit.summary import NO_ROWS
+from engine.errors import CoverlensError, InputError, NotApplicableError, NotFoundError
+
+RUN_MODULES = {
+    "overview": overview,
+    "deciles": deciles,
+    "subgroups": subgroups,
+    "widths": widths,
+    "weak-spots": weak_spots,
+    "methods": methods,
+    "folds": folds,
+    "rows": rows,
+}
+RUN_TABLES: dict[str, Callable[[RunContext], pl.DataFrame]] = {
+    **{name: module.table for name, module in RUN_MODULES.items()},
+    "remedy": methods.remedy_table,
+    "sweep": folds.sweep_table,
+}
+PROBLEM_TITLES = {
+    InputError: "This view cannot be shown",
+    NotFoundError: "Not found",
+    NotApplicableError: "This does not apply here",
+    SignInRequiredError: "Sign in to see this",
+}
+
+
+def render(visitor: Visitor, address: Address) -> tuple[list[Node], Page]:
+    context = None
+    try:
+        context = _run_context(visitor, address)
+        page = _run_page(context) if context else _site_page(visitor, address)
+        return shell(visitor, address, page, context), page
+    except CoverlensError as error:
+        page = problem_page(error, address, context)
+    try:
+        return shell(visitor, address, page, context), page
+    except CoverlensError:  # the run is too damaged even for its frame
+        return shell(visitor, address, page, None), page
+
+
+def problem_page(error: CoverlensError, address: Address, context: RunContext | None) -> Page:
+    ways = [blocks.link("See all runs", address.plain("runs"), "button")]
+    if isinstance(error, SignInRequiredError):
+        ways.insert(
+            0,
+            html.A(
+                "Sign in", href=address.plain("sign-in").changed(next=address.href).href, className="button primary"
+            ),
+        )
+    elif address.query and isinstance(error, InputError | NotApplicableError):
+        ways.insert(0, blocks.link("Reset this view", address.plain(*address.path), "button primary"))
+    elif context:
+        ways.insert(0, blocks.link("Back to the overview", context.page(), "button primary"))
+    return Page(PROBLEM_TITLES.get(type(error), "Something is wrong"), str(error), [blocks.actions(*ways)])
+
+
+def _run_context(visitor: Visitor, address: Address) -> RunContext | None:
+    match address.path:
+        case () if newest := visitor.newest_run():
+            return RunContext(visitor.store, newest, address.at("runs", newest.id))
+        case ("runs", reference) | ("runs", reference, _):
+            return RunContext(visitor.store, visitor.run(reference), address)
+    return None
+
+
+def _run_page(context: RunContext) -> Page:
+    name = (*context.address.path, "overview")[2]
+    if name not in RUN_MODULES:
+        raise NotFoundError(f"A run has no page “{name}”.")
+    if not context.selection.count:
+        clear = blocks.link("Clear the filters", context.address.unfiltered(), "button primary")
+        return Page("Nothing to show", NO_ROWS, [blocks.actions(clear)])
+    page: Page = RUN_MODULES[name].page(context)
+    caution = None
+    if biased := [f.column for f in context.view.filters if follows_outcome(context.run, f.column)]:
+        caution = blocks.notice(
+            f"The filter on {biased[0]} picks rows by how they turned out. Even perfect intervals cover such rows "
+            "unevenly, so a shortfall here is not in itself a fault."
+        )
+    return Page(page.question, page.answer, [caution, *page.body], page.badge, page.polling)
+
+
+def _site_page(visitor: Visitor, address: Address) -> Page:
+    match address.path:
+        case () | ("runs",):
+            return runs.page(visitor, address)
+        case ("compare",):
+            return compare.page(visitor, address)
+        case ("folds", _):
+            return study.page(visitor, address)
+        case ("new",):
+            return new.page(visitor, address)
+        case ("jobs", _):
+            return job.page(visitor, address)
+    raise NotFoundError("There is no page at this address.")

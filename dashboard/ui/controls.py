@@ -1,0 +1,89 @@
+"""Controls. Each names its query key in its id, and assets/url-state.js writes its value into the URL."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+from urllib.parse import quote
+
+from dash import dcc, html
+
+from dashboard.address import Address
+from dashboard.ui.blocks import Node, link
+
+NAVIGATE = "@"
+"""In place of a key: the control's value is an address to go to."""
+
+
+def _id(key: str, label: str, adds: bool = False) -> dict[str, Any]:
+    """The label tells apart two controls of one key. Dash splits ids at dots, so none is left in."""
+    key, label = (quote(text, safe="").replace(".", "%2E") for text in (key, label))
+    return {"key": key, "label": label, "adds": adds}
+
+
+def _labelled(label: str, control: Node, style: str = "") -> Node:
+    return html.Label([html.Span(label, className="label"), control], className=f"control screen-only {style}")
+
+
+def select(
+    label: str,
+    key: str,
+    options: Mapping[str, str] | Sequence[str],
+    value: str | Sequence[str] | None,
+    placeholder: str = "Choose…",
+    clearable: bool = False,
+    style: str = "",
+) -> Node:
+    """A list as the value makes it take several."""
+    choices = [{"value": v, "label": text} for v, text in options.items()] if isinstance(options, Mapping) else options
+    several = isinstance(value, list | tuple)
+    dropdown = dcc.Dropdown(
+        choices,
+        value,
+        id=_id(key, label),
+        multi=several,
+        clearable=clearable or several,
+        searchable=len(options) > 8,
+        placeholder=placeholder,
+        maxHeight=320,
+    )
+    return _labelled(label, dropdown, style)
+
+
+def text_box(label: str, key: str, value: str | None, placeholder: str = "", adds: bool = False) -> Node:
+    """With `adds`, what is typed joins the key's values instead of replacing them."""
+    box = dcc.Input(value or "", id=_id(key, label, adds), debounce=True, placeholder=placeholder)
+    return _labelled(label, box)
+
+
+def slider(label: str, key: str, stops: Sequence[int], value: int) -> Node:
+    marks: Any = {stop: str(stop) for stop in stops}
+    even = len(stops) == stops[-1] - stops[0] + 1
+    control = dcc.Slider(
+        stops[0], stops[-1], 1 if even else None, marks, value, id=_id(key, label), allow_direct_input=False
+    )
+    heading = html.Span(f"{label}: {value}", className="label")
+    return html.Div([heading, control], className="control slider screen-only", **aria(label=label), role="group")
+
+
+def switch(label: str, options: Iterable[tuple[str, Address, bool]]) -> Node:
+    """A row of links, one of them current."""
+    choices = [link(text, address, "current" if current else "") for text, address, current in options]
+    return html.Div(
+        [html.Span(label, className="label"), html.Div(choices, className="switch")], className="control screen-only"
+    )
+
+
+def post_button(text: str, address: Address, style: str = "button", confirm: str = "") -> Node:
+    """assets/actions.js sends the request and shows any refusal."""
+    return html.Button(text, className=style, **data(post=address.href, confirm=confirm))
+
+
+def toolbar(*controls: Node) -> Node:
+    return html.Div(list(controls), className="toolbar screen-only")
+
+
+def aria(**attributes: str) -> dict[str, Any]:
+    return {f"aria-{name}": value for name, value in attributes.items()}
+
+
+def data(**attributes: str) -> dict[str, Any]:
+    return {f"data-{name}": value for name, value in attributes.items()}

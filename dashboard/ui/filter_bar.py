@@ -1,0 +1,64 @@
+"""The filter bar: a chip for each filter, the row count, and an editor for one column."""
+
+import numpy as np
+from dash import html
+
+from dashboard.context import RunContext
+from dashboard.ui.blocks import Node, link
+from dashboard.ui.controls import aria, select, text_box
+from engine.audit import columns
+from engine.audit.filters import Filter, day_text
+from engine.audit.grouping import MAX_GROUPS
+from engine.errors import CoverlensError
+from engine.text import counted, exact
+
+
+def filter_bar(context: RunContext) -> Node:
+    address = context.address
+    try:
+        selection = context.selection
+        count = f"{selection.count:,} of " * bool(address.filters) + counted(selection.total, "row")
+    except CoverlensError:  # the page says why
+        count = "No rows shown"
+    names = list(columns.groupable(context.run.about.columns))
+    editing = address.get("edit") if address.get("edit") in names else None
+    chips = [
+        html.Span(
+            [
+                link(condition.describe(), address.changed(edit=condition.column), title="Change this filter"),
+                link(
+                    html.Span(f"Remove the filter on {condition.column}", className="unseen"),
+                    address.filtered([Filter(condition.column)]),
+                    "remove",
+                ),
+            ],
+            className="chip",
+        )
+        for condition in address.filters
+    ]
+    row = [
+        select("Filter", "edit", names, editing, "Add a filter…", style="inline"),
+        *chips,
+        link("Clear all", address.unfiltered(), "quiet") if len(chips) > 1 else None,
+        html.Span(count, className="row-count", role="status"),
+    ]
+    content = [html.Div(row, className="filter-row"), _editor(context, editing) if editing else None]
+    return html.Section(content, className="filter-bar", **aria(label="Filters"))
+
+
+def _editor(context: RunContext, name: str) -> Node:
+    run, address = context.run, context.address
+    chosen, scale = address.all(f"in.{name}"), columns.scale_of(run, name)
+    controls = []
+    if scale != "category":
+        values, text = columns.numbers(run, name), day_text if scale == "date" else exact
+        ends = [text(end(values)) if not np.isnan(values).all() else "" for end in (np.nanmin, np.nanmax)]
+        controls += [
+            text_box("From", f"min.{name}", address.get(f"min.{name}"), ends[0]),
+            text_box("To", f"max.{name}", address.get(f"max.{name}"), ends[1]),
+        ]
+    options = list(dict.fromkeys([*columns.groups(run, name).labels, *chosen]))
+    controls.append(select(f"{name} is", f"in.{name}", options, chosen, "Any value", style="wide"))
+    if len(columns.levels(run, name).labels) > MAX_GROUPS:
+        controls.append(text_box("Or type a rarer value", f"in.{name}", None, adds=True))
+    return html.Div([*controls, link("Done", address.changed(edit=None), "button")], className="filter-editor")

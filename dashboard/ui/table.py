@@ -1,0 +1,125 @@
+"""Plain HTML tables, sorted and paged on the server through the URL."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+from dash import html
+
+from dashboard.address import Address
+from dashboard.ui.blocks import Node, link
+from dashboard.ui.controls import aria
+from dashboard.wording import VERDICT_WORDS
+from engine.errors import InputError
+from engine.text import NO_VALUE, amount, percent
+
+PAGE_SIZE = 25
+LONGEST_UNWRAPPED = 36
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Column:
+    key: str
+    title: str
+    cell: Callable[[Row], Node]
+    is_number: bool = True
+    hint: str | None = None
+    tone: Callable[[Row], str] | None = None
+
+
+def text_column(key: str, title: str) -> Column:
+    return Column(key, title, lambda row: NO_VALUE if row[key] is None else str(row[key]), is_number=False)
+
+
+def count_column(key: str, title: str, hint: str | None = None) -> Column:
+    return Column(key, title, lambda row: NO_VALUE if row[key] is None else f"{row[key]:,}", hint=hint)
+
+
+def amount_column(key: str, title: str, hint: str | None = None) -> Column:
+    return Column(key, title, lambda row: amount(row[key]), hint=hint)
+
+
+def percent_column(key: str, title: str, hint: str | None = None) -> Column:
+    return Column(key, title, lambda row: percent(row[key]), hint=hint)
+
+
+def verdict_column(key: str = "verdict", title: str = "Verdict") -> Column:
+    return Column(
+        key, title, lambda row: VERDICT_WORDS[row[key]], False, tone=lambda row: f"verdict {row[key] or 'none'}"
+    )
+
+
+ROWS = count_column("n", "Rows")
+COVERAGE = percent_column("coverage", "Coverage", "the share of true values inside their interval")
+ERROR_BAR = Column(
+    "ci_low",
+    "Error bar",
+    lambda row: NO_VALUE if row["ci_low"] is None else f"{percent(row['ci_low'])} to {percent(row['ci_high'])}",
+    hint="where the real coverage lies, with 95% confidence",
+)
+MISSES = (
+    count_column("below", "Below", "true values under the lower bound"),
+    count_column("above", "Above", "those over the upper bound"),
+)
+MEAN_WIDTH = amount_column("mean_width", "Mean width")
+SCORE = amount_column("interval_score", "Score", "width plus a penalty for each miss; lower is better")
+
+
+def sorted_by_address(frame: pl.DataFrame, address: Address) -> pl.DataFrame:
+    key = address.choice("sort", frame.columns)
+    return frame.sort(key, descending=is_descending(address), nulls_last=True, maintain_order=True) if key else frame
+
+
+def is_descending(address: Address) -> bool:
+    return address.choice("order", ("asc", "desc")) == "desc"
+
+
+def page_start(address: Address, total: int) -> int:
+    page, last = address.integer("page"), max(1, -(-total // PAGE_SIZE))
+    if page is not None and not 1 <= page <= last:
+        raise InputError(f"There is no page {page:,}: this table has {last:,}.")
+    return ((page or 1) - 1) * PAGE_SIZE
+
+
+def table(name: str, rows: Sequence[Row], columns: Sequence[Column], sortable: Address | None = None) -> Node:
+    head = html.Tr([_heading(column, sortable) for column in columns])
+    body = [html.Tr([_cell(column, row) for column in columns]) for row in rows]
+    hints = [f"{column.title}: {column.hint}." for column in columns if column.hint]
+    grid = html.Table([html.Thead(head), html.Tbody(body)])
+    scroller = html.Div(grid, className="scroller", tabIndex=0, role="region", **aria(label=f"Table: {name}"))
+    return html.Div([scroller, html.P(" ".join(hints), className="terms") if hints else None])
+
+
+def footer(files: Callable[[str], Address], address: Address | None = None, total: int = 0) -> Node:
+    """Links to the table as files and, given an address, to its other pages."""
+    downloads = [html.A(kind.upper(), href=files(kind).href) for kind in ("csv", "json")]
+    paging: list[Node] = []
+    if address and total > PAGE_SIZE:
+        start = page_start(address, total)
+        page = start // PAGE_SIZE + 1
+        paging = [
+            link("← Previous", address.changed(page=page - 1)) if start else None,
+            html.Span(f"{start + 1:,} to {min(total, start + PAGE_SIZE):,} of {total:,}"),
+            link("Next →", address.changed(page=page + 1)) if start + PAGE_SIZE < total else None,
+        ]
+    return html.Div([html.Div(paging), html.Div(["This table as", *downloads])], className="table-footer screen-only")
+
+
+def _heading(column: Column, address: Address | None) -> Node:
+    style = "number" if column.is_number else ""
+    if address is None:
+        return html.Th(column.title, className=style, scope="col")
+    current, descending = address.get("sort") == column.key, is_descending(address)
+    target = address.changed(sort=column.key, order="desc" if current and not descending else None)
+    state = aria(sort="descending" if descending else "ascending") if current else {}
+    return html.Th(link(column.title, target), className=style, scope="col", **state)
+
+
+def _cell(column: Column, row: Row) -> Node:
+    content = column.cell(row)
+    if column.tone or column.is_number:
+        return html.Td(content, className=column.tone(row) if column.tone else "number")
+    wraps = len(str(row.get(column.key))) > LONGEST_UNWRAPPED
+    return html.Td(content, className="prose") if wraps else html.Td(content)

@@ -1,0 +1,1 @@
+"""The server around the pages: settings, access, the API, actions and gunicorn."""

@@ -1,0 +1,128 @@
+"""Who is asking, and what they may see and do.
+
+`guard` runs before every request. Pages, callbacks, the API and downloads then reach runs, studies and jobs only
+through the `Visitor` that it made.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from urllib.parse import urlsplit
+
+from flask import g, request, session
+
+from dashboard.web.settings import ServerSettings, is_loopback
+from engine.errors import CoverlensError, NotFoundError, StoreError
+from engine.jobs.queue import Job, Jobs
+from engine.store import Store
+from engine.store.shelf import Entry, Shelf
+
+EDITOR_BLUEPRINT = "actions"
+
+
+class Role(IntEnum):
+    PUBLIC = 0
+    VIEWER = 1
+    EDITOR = 2
+
+
+class ForbiddenError(CoverlensError):
+    """Not for this visitor, and signing in is not on offer."""
+
+
+class SignInRequiredError(CoverlensError):
+    """Perhaps, after signing in."""
+
+
+@dataclass(frozen=True)
+class Visitor:
+    store: Store
+    role: Role
+    can_sign_in: bool = False
+    signed_in: bool = False
+
+    @property
+    def can_edit(self) -> bool:
+        return self.role == Role.EDITOR
+
+    def require_editor(self) -> None:
+        if self.can_edit:
+            return
+        if self.can_sign_in:
+            raise SignInRequiredError("Only editors can do this. Sign in with the editor password.")
+        raise ForbiddenError("Only editors can do this, and this site is read-only for you.")
+
+    def runs(self) -> list[Entry]:
+        return self.store.runs.entries(public_only=self.role == Role.PUBLIC)
+
+    def studies(self) -> list[Entry]:
+        return self.store.studies.entries(public_only=self.role == Role.PUBLIC)
+
+    def newest_run(self) -> Entry | None:
+        """The newest that can be read."""
+        for entry in self.runs():
+            try:
+                self.store.runs.open(entry.id).verify()
+            except StoreError:
+                continue
+            return entry
+        return None
+
+    def run(self, reference: str) -> Entry:
+        return self._find(self.store.runs, reference)
+
+    def study(self, reference: str) -> Entry:
+        return self._find(self.store.studies, reference)
+
+    def job(self, job_id: str) -> Job:
+        if self.role == Role.PUBLIC:
+            self.require_editor()
+        return Jobs(self.store).get(job_id)
+
+    def audits_under_way(self) -> list[Job]:
+        return [job for job in Jobs(self.store).active() if not job.in_background] if self.role > Role.PUBLIC else []
+
+    def _find(self, shelf: Shelf, reference: str) -> Entry:
+        """A private record and an absent one get the same answer."""
+        try:
+            return shelf.find(reference, public_only=self.role == Role.PUBLIC)
+        except NotFoundError:
+            if self.role == Role.PUBLIC and self.can_sign_in:
+                raise SignInRequiredError(
+                    f"There is no public {shelf.noun} “{reference}”. Sign in to see the others."
+                ) from None
+            raise
+
+
+def current_visitor() -> Visitor:
+    return g.visitor
+
+
+def guard(store: Store, settings: ServerSettings, personal: bool) -> None:
+    # A site that points its own name at 127.0.0.1 would otherwise read everything in a personal store.
+    if personal and not is_loopback(urlsplit(f"//{request.host}").hostname or ""):
+        raise ForbiddenError(
+            "This is a personal Coverlens: it answers only at localhost. See docs/deployment.md to host it."
+        )
+    if request.method not in ("GET", "HEAD", "OPTIONS") and _is_cross_site():
+        raise ForbiddenError("Another site may not send requests to Coverlens.")
+    g.visitor = Visitor(store, Role.EDITOR) if personal else _hosted_visitor(store, settings)
+    if request.blueprint == EDITOR_BLUEPRINT:
+        g.visitor.require_editor()
+
+
+def _is_cross_site() -> bool:
+    if site := request.headers.get("Sec-Fetch-Site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("Origin")
+    return origin is not None and origin.partition("://")[2] != request.host
+
+
+def _hosted_visitor(store: Store, settings: ServerSettings) -> Visitor:
+    if settings.user_header and (user := request.headers.get(settings.user_header, "").strip().casefold()):
+        editors = {name.strip().casefold() for name in settings.editors.split(",")}
+        return Visitor(store, Role.EDITOR if user in editors else Role.VIEWER)
+    # Whoever knows every password can sign a cookie, so a role counts only if its own password is set.
+    passwords = {Role.VIEWER: settings.viewer_password, Role.EDITOR: settings.editor_password}
+    role = next((role for role, password in passwords.items() if password and session.get("role") == role), Role.PUBLIC)
+    more_to_gain = any(password for higher, password in passwords.items() if higher > role)
+    return Visitor(store, role, can_sign_in=more_to_gain, signed_in=role > Role.PUBLIC)

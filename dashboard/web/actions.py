@@ -1,0 +1,56 @@
+"""Everything that changes the store. The guard lets only editors into this blueprint."""
+
+from flask import Blueprint, Response, request
+
+from dashboard.pages import new
+from dashboard.web.access import EDITOR_BLUEPRINT, current_visitor
+from dashboard.web.api import json_response, request_address
+from engine.errors import InputError
+from engine.jobs.queue import Jobs, sweep_job_id
+from engine.limits import MAX_UPLOAD_BYTES
+from engine.pipeline import WINE
+from engine.store.uploads import TOO_LARGE, Uploads
+
+routes = Blueprint(EDITOR_BLUEPRINT, __name__)
+
+
+@routes.post("/actions/upload")
+def upload() -> Response:
+    """The body is the file itself, streamed to disk."""
+    if (request.content_length or 0) > MAX_UPLOAD_BYTES:
+        raise InputError(TOO_LARGE)
+    request.max_content_length = MAX_UPLOAD_BYTES + 1
+    upload_id = Uploads(current_visitor().store.home).save(request.args.get("name", ""), request.stream)
+    return json_response({"upload": upload_id, "go": request_address().plain("new").changed(upload=upload_id).href})
+
+
+@routes.post("/actions/start")
+def start() -> Response:
+    visitor, address = current_visitor(), request_address()
+    job_id = Jobs(visitor.store).submit(*new.job_request(visitor, address), form=request.query_string.decode())
+    return json_response({"job": job_id, "go": address.plain("jobs", job_id).href})
+
+
+@routes.post("/actions/jobs/<job_id>/cancel")
+def cancel(job_id: str) -> Response:
+    Jobs(current_visitor().store).cancel(job_id)
+    return json_response({})
+
+
+@routes.post("/actions/runs/<reference>/sweep")
+def sweep(reference: str) -> Response:
+    visitor = current_visitor()
+    run_id = visitor.run(reference).id
+    return json_response({"job": Jobs(visitor.store).submit("sweep", {"run": run_id}, sweep_job_id(run_id))})
+
+
+@routes.post("/actions/wine")
+def wine() -> Response:
+    return json_response({"job": Jobs(current_visitor().store).submit("wine", {}, WINE)})
+
+
+@routes.post("/actions/runs/<reference>/delete")
+def delete(reference: str) -> Response:
+    visitor = current_visitor()
+    visitor.store.delete_run(visitor.run(reference).id)
+    return json_response({})

@@ -1,0 +1,117 @@
+"""Each page's table as JSON or CSV, at the page's own address under /api, and the downloads."""
+
+import io
+import time
+from typing import Any
+
+import polars as pl
+from flask import Blueprint, Response, current_app, request
+from werkzeug.utils import secure_filename
+
+from dashboard.address import Address
+from dashboard.context import RunContext
+from dashboard.formats import csv_chunks, to_json
+from dashboard.pages import compare, runs, study
+from dashboard.report import report_html
+from dashboard.routing import RUN_TABLES
+from dashboard.web.access import current_visitor
+from engine.audit.rows import export_rows
+from engine.audit.summary import NO_ROWS, summarise
+from engine.errors import NotFoundError
+from engine.jobs.queue import Job, Jobs
+from engine.pipeline import WINE
+
+WINE_PATIENCE_SECONDS = 20
+routes = Blueprint("api", __name__)
+
+
+def request_address() -> Address:
+    return Address((), tuple(request.args.items(multi=True)), current_app.config["URL_PREFIX"])
+
+
+def json_response(content: Any, status: int = 200) -> Response:
+    return Response(to_json(content), status, mimetype="application/json")
+
+
+@routes.get("/api/runs.<any(json, csv):kind>")
+def all_runs(kind: str) -> Response:
+    return _table(runs.table(current_visitor()), "runs", kind)
+
+
+@routes.get("/api/runs/<reference>/<name>.<kind>")
+def run_file(reference: str, name: str, kind: str) -> Response:
+    visitor = current_visitor()
+    context = RunContext(visitor.store, visitor.run(reference), request_address())
+    stem = f"{context.entry.name}-{context.entry.id}-{name}"
+    match name, kind:
+        case "summary", "json":
+            return json_response(summarise(context.selection))
+        case "report", "html":
+            return _attachment(report_html(context), "text/html", f"{stem}.html")
+        case "export", "csv":
+            return _table(export_rows(context.selection), stem, kind)
+        case "export", "parquet":
+            export_rows(context.selection).write_parquet(buffer := io.BytesIO())
+            return _attachment(buffer.getvalue(), "application/vnd.apache.parquet", f"{stem}.parquet")
+        case _, "json" | "csv" if name in RUN_TABLES:
+            selection, rule = context.selection, context.view.rule
+            facts = {
+                "run": context.entry.id,
+                "level": rule.level,
+                "method": rule.method or "imported",
+                "n": selection.count,
+            }
+            if not selection.count:
+                return _table(pl.DataFrame(), stem, kind, facts | {"message": NO_ROWS})
+            return _table(RUN_TABLES[name](context), stem, kind, facts)
+    raise NotFoundError(f"A run has no file “{name}.{kind}”.")
+
+
+@routes.get("/api/compare.<any(json, csv):kind>")
+def comparison(kind: str) -> Response:
+    return _table(compare.table(current_visitor(), request_address()), "comparison", kind)
+
+
+@routes.get("/api/folds/<reference>.<any(json, csv):kind>")
+def fold_study(reference: str, kind: str) -> Response:
+    visitor = current_visitor()
+    deadline = time.monotonic() + WINE_PATIENCE_SECONDS
+    while (
+        reference == WINE
+        and WINE not in visitor.store.studies
+        and (job := Jobs(visitor.store).find(WINE))
+        and job.active
+    ):
+        if time.monotonic() > deadline:
+            return json_response(_status(job), 202)
+        time.sleep(0.2)
+    explorer = study.open_explorer(visitor, reference, request_address())
+    if kind == "json":
+        return json_response(study.document(explorer))
+    return _table(explorer.study.across_k(explorer.view.a), f"folds-{explorer.study.id}", kind)
+
+
+@routes.get("/api/jobs/<job_id>.json")
+def job_status(job_id: str) -> Response:
+    return json_response(_status(current_visitor().job(job_id)))
+
+
+@routes.get("/api/<path:rest>")
+def unknown(rest: str) -> Response:
+    raise NotFoundError("The API has nothing at this address.")
+
+
+def _status(job: Job) -> dict[str, Any]:
+    return {key: getattr(job, key) for key in ("id", "kind", "state", "stage", "done", "total", "result", "error")}
+
+
+def _table(frame: pl.DataFrame, stem: str, kind: str, facts: dict[str, Any] | None = None) -> Response:
+    if kind == "json":
+        return json_response((facts or {}) | {"rows": frame.to_dicts()})
+    return _attachment(csv_chunks(frame), "text/csv", f"{stem}.csv")
+
+
+def _attachment(content: Any, mimetype: str, name: str) -> Response:
+    return Response(
+        content, mimetype=mimetype, headers={"Content-Disposition": f'attachment; filename="{secure_filename(name)}"'}
+    )

@@ -1,0 +1,31 @@
+"""Run before a server starts: gives an empty store the demo, and starts the demo's sweep and the Wine study."""
+
+import sys
+
+from dashboard.cli.output import progress_bar
+from engine.errors import CoverlensError
+from engine.jobs.queue import Jobs, sweep_job_id
+from engine.pipeline import DEMO, WINE
+from engine.store import Store
+
+
+def prepare(store: Store) -> None:
+    if not store.runs.entries():
+        from engine.demo import make_demo
+
+        print("Building the simulated demo. This happens once.", file=sys.stderr)
+        with progress_bar() as progress:
+            make_demo(store, progress)
+    jobs = Jobs(store)
+    if WINE not in store.studies:
+        jobs.submit("wine", {}, WINE)
+    for entry in store.runs.entries():
+        if entry.name == DEMO and entry.card.get("simulated") and entry.id not in store.sweeps:
+            jobs.submit("sweep", {"run": entry.id}, sweep_job_id(entry.id))
+
+
+if __name__ == "__main__":
+    try:
+        prepare(Store())
+    except CoverlensError as error:
+        print(f"Serving what the store already holds. {error}", file=sys.stderr)

@@ -1,0 +1,77 @@
+"""What every response gets: security headers, compression, a log line, and a clear message for an error."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from flask import Flask, Response, g, redirect, request
+from flask.typing import ResponseReturnValue
+from flask_compress import Compress
+
+from dashboard.web.access import ForbiddenError, SignInRequiredError
+from dashboard.web.api import json_response, request_address
+from engine.errors import CoverlensError, NotFoundError, StoreError
+
+STATUSES = {NotFoundError: 404, SignInRequiredError: 401, ForbiddenError: 403, StoreError: 503}
+SCRIPTS = "/_dash-component-suites/"
+UNCACHED = "uncached"
+log = logging.getLogger("coverlens.web")
+
+
+class _CompressedScripts(dict[str, bytes]):
+    """plotly.js is compressed once. Keys are the names of installed files, so there are few."""
+
+    def set(self, key: str, value: bytes) -> None:
+        if not key.endswith(UNCACHED):
+            self[key] = value
+
+
+def _script_name(_: object) -> str:
+    """Without the fingerprint, which a visitor could vary."""
+    from dash.fingerprint import check_fingerprint
+
+    is_script = str(request.url_rule).startswith(f"{request_address().prefix}{SCRIPTS}")
+    return check_fingerprint(request.path)[0] if is_script else UNCACHED
+
+
+def finish_responses(server: Flask, script_hashes: Sequence[str]) -> None:
+    policy = (
+        f"default-src 'self'; script-src 'self' {' '.join(script_hashes)}; style-src 'self' 'unsafe-inline'; "
+        "img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    )
+    headers = {
+        "Content-Security-Policy": policy,
+        "X-Content-Type-Options": "nosniff",
+        "X-Frame-Options": "DENY",
+        "Referrer-Policy": "same-origin",
+        "Cross-Origin-Opener-Policy": "same-origin",
+        "Cross-Origin-Resource-Policy": "same-origin",
+        "Permissions-Policy": "camera=(), microphone=(), geolocation=()",
+    }
+    server.config.update(COMPRESS_CACHE_BACKEND=_CompressedScripts, COMPRESS_CACHE_KEY=_script_name)
+    Compress(server)
+
+    @server.url_value_preprocessor
+    def start_clock(*_: object) -> None:
+        g.started = time.perf_counter()
+
+    @server.after_request
+    def finish(response: Response) -> Response:
+        response.headers.update(headers)
+        if request.is_secure:
+            response.headers["Strict-Transport-Security"] = "max-age=31536000"
+        if SCRIPTS not in request.path and "/assets/" not in request.path:
+            response.headers["Cache-Control"] = "private, no-cache"
+            milliseconds = 1000 * (time.perf_counter() - g.started)
+            log.info(
+                "%s %r %s %.0f ms", request.method, g.get("page", request.path), response.status_code, milliseconds
+            )
+        return response
+
+    @server.errorhandler(CoverlensError)
+    def explain(error: CoverlensError) -> ResponseReturnValue:
+        if isinstance(error, StoreError):
+            log.error("%s", error)
+        if isinstance(error, SignInRequiredError) and request.blueprint is None:
+            return redirect(request_address().plain("sign-in").changed(next=g.address.href).href)
+        return json_response({"error": str(error)}, STATUSES.get(type(error), 400))

@@ -1,0 +1,1 @@
+"""Questions about a run: a view goes in, a table comes out."""

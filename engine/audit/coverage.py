@@ -1,0 +1,141 @@
+"""Coverage tables: overall, by subgroup and by decile."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Floats, Ints
+from engine.audit import verdicts
+from engine.audit.columns import follows_outcome, groups
+from engine.audit.grouping import fold_rare, quantile_bins, range_labels
+from engine.audit.selection import Selection
+from engine.audit.view import View
+
+Tally = dict[str, np.ndarray]
+CROSS_ROWS, CROSS_COLUMNS = 24, 12
+JUDGED_DECILES = ("predicted", "width")
+DECILES = (*JUDGED_DECILES, "actual")
+
+
+def judge(tallies: Sequence[Tally], view: View, risk: float, shown: int | None = None) -> pl.DataFrame:
+    """Error bars and verdicts for one family of tests, of which the first `shown` tallies are returned."""
+    counts = {key: np.concatenate([tally[key] for tally in tallies]) for key in tallies[0]}
+    coverage = counts["covered"] / counts["n"]
+    p_values = verdicts.shortfall_p(coverage, counts["n_effective"], view.rule.level)
+    counts |= {"coverage": coverage, "p_value": p_values, "p_adjusted": verdicts.benjamini_hochberg(p_values)}
+    wanted = sum(len(tally["n"]) for tally in tallies[:shown])
+    counts = {key: values[:wanted] for key, values in counts.items()}
+    low, high = verdicts.error_bars(counts["coverage"], counts["n_effective"])
+    verdict = verdicts.verdicts(counts["coverage"], low, counts["p_adjusted"] <= risk, view.lowest_acceptable)
+    figures = counts | {
+        "ci_low": low,
+        "ci_high": high,
+        "verdict": pl.Series(verdict, dtype=pl.String),
+        "rows_to_settle": _rows_to_settle(counts, verdict, view, risk / max(1, len(p_values))),
+    }
+    leading = ("n", "covered", "coverage", "ci_low", "ci_high", "below", "above", "verdict")
+    return pl.DataFrame({key: figures[key] for key in dict.fromkeys([*leading, *figures]) if key != "code"})
+
+
+def _rows_to_settle(counts: Tally, verdict: list[str], view: View, risk: float) -> pl.Series:
+    unclear = np.array([word == "unclear" for word in verdict], dtype=bool)
+    rows = np.full(len(verdict), np.nan)
+    if unclear.any():
+        coverage, size, n = (counts[key][unclear] for key in ("coverage", "n_effective", "n"))
+        needed = verdicts.size_to_settle(coverage, size, view.rule.level, view.lowest_acceptable, risk) * n / size
+        step = np.maximum(1, 10 ** (np.floor(np.log10(needed)) - 1))
+        rows[unclear] = np.ceil(needed / step) * step  # two digits: it is an estimate
+    return pl.Series(rows, nan_to_null=True).cast(pl.Int64)
+
+
+def overall(selection: Selection) -> pl.DataFrame:
+    """One row, or none if no row is selected."""
+    return judge([selection.tally(None)], selection.view, verdicts.OVERALL_RISK).hstack(selection.widths(None))
+
+
+def audited_groups(selection: Selection, widths: bool = False) -> pl.DataFrame:
+    """Every group of every audited column."""
+    return by_columns(selection, selection.run.about.audited, widths)
+
+
+def by_columns(selection: Selection, names: Sequence[str], widths: bool = True) -> pl.DataFrame:
+    """The groups of these columns, judged in one family with those of the audited columns."""
+    run = selection.run
+    codes = {name: selection.take(groups(run, name).codes) for name in names}
+    tallies = {name: selection.tally(codes[name], len(groups(run, name).labels)) for name in names}
+    labels = pl.DataFrame(
+        [(name, groups(run, name).labels[code]) for name in names for code in tallies[name]["code"]],
+        schema={"column": pl.String, "group": pl.String},
+        orient="row",
+    )
+    judged = not any(follows_outcome(run, name) for name in names)
+    table = labels.hstack(_judge_with_audited(selection, list(tallies.values()), names, judged))
+    return table.hstack(pl.concat(selection.widths(codes[name]) for name in names)) if widths and names else table
+
+
+def by_two_columns(selection: Selection, name: str, cross: str) -> pl.DataFrame:
+    run = selection.run
+    counted = slice(selection.total) if selection.rows is None else selection.rows
+    down, across = (
+        fold_rare(groups(run, name), CROSS_ROWS, counted),
+        fold_rare(groups(run, cross), CROSS_COLUMNS, counted),
+    )
+    width = len(across.labels)
+    codes = selection.take(down.codes).astype(np.uint16) * np.uint16(width) + selection.take(across.codes)
+    tally = selection.tally(codes, len(down.labels) * width)
+    labels = pl.DataFrame(
+        [(name, down.labels[code // width], cross, across.labels[code % width]) for code in tally["code"]],
+        schema=dict.fromkeys(("column", "group", "cross_column", "cross_group"), pl.String),
+        orient="row",
+    )
+    judged = not (follows_outcome(run, name) or follows_outcome(run, cross))
+    return labels.hstack(_judge_with_audited(selection, [tally], [], judged)).hstack(selection.widths(codes))
+
+
+def _judge_with_audited(selection: Selection, tallies: list[Tally], names: Sequence[str], judged: bool) -> pl.DataFrame:
+    others = [groups(selection.run, name) for name in selection.run.about.audited if name not in names]
+    family = [*tallies, *(selection.tally(selection.take(other.codes), len(other.labels)) for other in others)]
+    table = judge(family or [selection.tally(None)], selection.view, verdicts.GROUPS_RISK, shown=len(tallies))
+    return table if judged else _without_verdicts(table)
+
+
+def _without_verdicts(table: pl.DataFrame) -> pl.DataFrame:
+    names = ("verdict", "p_value", "p_adjusted", "rows_to_settle")
+    return table.with_columns(pl.lit(None, dtype=table.schema[name]).alias(name) for name in names)
+
+
+def by_decile(selection: Selection, kinds: Sequence[str] = DECILES, widths: bool = True) -> pl.DataFrame:
+    """Tenths of the selected rows. Those of predicted value and of width are one family; actual ones get no verdict."""
+    bins = {kind: _deciles(_decile_values(selection, kind)) for kind in kinds}
+    tallies = [selection.tally(codes, len(labels)) for codes, labels in bins.values()]
+    judged = sum(kind in JUDGED_DECILES for kind in kinds)
+    figures = [judge(tallies[:judged], selection.view, verdicts.GROUPS_RISK)]
+    figures += [_without_verdicts(judge([tally], selection.view, 0)) for tally in tallies[judged:]]
+    labels = pl.DataFrame(
+        [(kind, number, text) for kind, (_, texts) in bins.items() for number, text in enumerate(texts, start=1)],
+        schema={"by": pl.String, "decile": pl.Int64, "range": pl.String},
+        orient="row",
+    )
+    table = labels.hstack(pl.concat(figures))
+    return table.hstack(pl.concat(selection.widths(codes) for codes, _ in bins.values())) if widths else table
+
+
+def _decile_values(selection: Selection, kind: str) -> Floats:
+    """NaN where a bound is infinite."""
+    if kind == "actual":
+        return selection.take(selection.outcomes.actual)
+    measures = selection.measures
+    return (measures["width"] if kind == "width" else (measures["lower"] + measures["upper"]) / 2).to_numpy()
+
+
+def _deciles(values: Floats) -> tuple[Ints, list[str]]:
+    unbounded = np.isnan(values)
+    if unbounded.all():
+        return np.zeros(len(values), dtype=np.uint8), ["unbounded"] * min(1, len(values))
+    codes, starts, ends = quantile_bins(values)
+    labels = range_labels(starts, ends)
+    if unbounded.any():
+        codes[unbounded] = len(labels)
+        labels.append("unbounded")
+    return codes, labels

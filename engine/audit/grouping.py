@@ -1,0 +1,108 @@
+"""The one rule that turns a column into groups."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Floats, Ints
+from engine.text import readable
+
+MISSING = "(missing)"
+OTHER = "(other)"
+MAX_GROUPS = 200
+MAX_WHOLE_VALUES = 100
+BINS = 10
+MAX_MONTHS = 36
+PERIODS = {"year": "%Y", "month": "%Y-%m"}
+
+
+@dataclass(frozen=True)
+class Grouping:
+    labels: tuple[str, ...]
+    codes: Ints
+    """Each row's position in `labels`."""
+    ordered: bool = False
+
+
+def group_column(column: pl.Series, period: str | None = None) -> Grouping:
+    """Every level of a category, a date by year or month, a number by value or in quantile bins."""
+    if column.dtype.is_numeric():
+        return _group_numbers(column.cast(pl.Float64).to_numpy())
+    if column.dtype == pl.Datetime:
+        return _group_dates(column, period)
+    text = column.cast(pl.String).fill_null(MISSING)
+    levels = text.unique().sort()
+    return Grouping(tuple(levels), text.cast(pl.Enum(levels)).to_physical().to_numpy())
+
+
+def fold_rare(grouping: Grouping, most: int, counted: Ints | slice) -> Grouping:
+    """Keeps the groups that are commonest in the `counted` rows, and makes the rest one."""
+    size = len(grouping.labels)
+    if size <= most:
+        return grouping
+    counts = np.bincount(grouping.codes[counted], minlength=size).astype(float)
+    if MISSING in grouping.labels:
+        counts[grouping.labels.index(MISSING)] = np.inf
+    if OTHER in grouping.labels:
+        counts[grouping.labels.index(OTHER)] = -1
+    kept = np.sort(np.argsort(-counts, kind="stable")[:most])
+    new_codes = np.full(size, most, dtype=np.uint8)
+    new_codes[kept] = np.arange(most)
+    return Grouping((*(grouping.labels[code] for code in kept), OTHER), new_codes[grouping.codes], grouping.ordered)
+
+
+def quantile_cuts(ordered: Floats, bins: int) -> Floats:
+    """The upper edge of every bin but the last. Edges are values, so equal values never straddle one."""
+    positions = -(-np.arange(1, bins) * len(ordered) // bins) - 1
+    cuts = np.unique(ordered[positions])
+    return cuts[cuts < ordered[-1]]
+
+
+def bin_codes(values: Floats, cuts: Floats) -> Ints:
+    codes = np.zeros(len(values), dtype=np.uint8)
+    for cut in cuts:  # for a few cuts, several times faster than a binary search
+        codes += (values > cut).view(np.uint8)
+    return codes
+
+
+def quantile_bins(values: Floats, bins: int = BINS) -> tuple[Ints, Floats, Floats]:
+    """Each value's bin, and each bin's smallest and largest value. NaN falls in no bin's range and gets code 0."""
+    ordered = np.sort(values)
+    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    cuts = quantile_cuts(ordered, bins)
+    starts = ordered[np.concatenate([[0], np.searchsorted(ordered, cuts, side="right")])]
+    return bin_codes(values, cuts), starts, np.append(cuts, ordered[-1])
+
+
+def range_labels(starts: Floats, ends: Floats) -> list[str]:
+    """With as few digits as keep every edge apart."""
+    edges = np.unique(np.concatenate([starts, ends]))
+    digits = next((d for d in range(3, 17) if len({readable(start, d) for start in starts}) == len(starts)), 17)
+    text = {edge: readable(edge, digits) for edge in edges}
+    return [text[a] if text[a] == text[b] else f"{text[a]} to {text[b]}" for a, b in zip(starts, ends, strict=True)]
+
+
+def _group_numbers(values: Floats) -> Grouping:
+    missing = np.isnan(values)
+    distinct = np.unique(values[~missing])
+    whole = bool((distinct == np.round(distinct)).all())
+    if len(distinct) <= (MAX_WHOLE_VALUES if whole else BINS):
+        labels, codes = [readable(value, 15) for value in distinct], bin_codes(values, distinct[:-1])
+    else:
+        codes, starts, ends = quantile_bins(values)
+        labels = range_labels(starts, ends)
+    if missing.any():
+        codes[missing] = len(labels)
+        labels.append(MISSING)
+    return Grouping(tuple(labels), codes, ordered=True)
+
+
+def _group_dates(column: pl.Series, period: str | None) -> Grouping:
+    months = column.dt.truncate("1mo")
+    period = period or ("month" if months.n_unique() <= MAX_MONTHS else "year")
+    starts = months if period == "month" else column.dt.truncate("1y")
+    distinct = starts.drop_nulls().unique().sort()
+    codes = (starts.rank("dense") - 1).fill_null(len(distinct)).to_numpy()
+    labels = (*distinct.dt.strftime(PERIODS[period]), *([MISSING] if column.has_nulls() else []))
+    return Grouping(labels, codes, ordered=True)

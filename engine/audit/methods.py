@@ -1,0 +1,51 @@
+"""Methods side by side on the same rows, and calibration by group before and after."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from engine.audit import coverage
+from engine.audit.selection import Selection
+from engine.errors import InputError
+from engine.spec import METHODS
+
+
+@dataclass(frozen=True)
+class Remedy:
+    groups: pl.DataFrame
+    """Each group's figures after, with `_before` columns beside them."""
+    before: dict
+    after: dict
+
+
+def compare_methods(selection: Selection) -> pl.DataFrame:
+    selection.run.require_folds("Comparing methods")
+    return pl.DataFrame([_method_row(selection, method) for method in METHODS], infer_schema_length=None)
+
+
+def _method_row(selection: Selection, method: str) -> dict:
+    try:
+        under = selection.under(selection.view.with_rule(method=method))
+    except InputError as too_few_rows:
+        return {"method": method, "problem": str(too_few_rows)}
+    groups = coverage.audited_groups(under)
+    # The worst group is the one with the most evidence against it; the lowest share would always be a lone row.
+    worst = groups.sort("p_value", "coverage").head(1).to_dicts()
+    return {
+        "method": method,
+        **coverage.overall(under).row(0, named=True),
+        "short_groups": int((groups["verdict"] == "short").sum()),
+        "worst_group": next((f"{group['column']} is {group['group']}" for group in worst), None),
+        "worst_group_coverage": next((group["coverage"] for group in worst), None),
+        "problem": None,
+    }
+
+
+def remedy(selection: Selection) -> Remedy:
+    """The view's calibration column, with and without calibration by it."""
+    column = selection.view.rule.calibrate
+    assert column is not None
+    plain = selection.under(selection.view.with_rule(calibrate=None))
+    before = coverage.by_columns(plain, [column]).select("coverage", "ci_low", "ci_high", "verdict", "mean_width")
+    groups = coverage.by_columns(selection, [column]).hstack(before.rename(lambda name: f"{name}_before"))
+    return Remedy(groups, coverage.overall(plain).row(0, named=True), coverage.overall(selection).row(0, named=True))

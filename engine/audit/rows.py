@@ -1,0 +1,74 @@
+"""The rows behind a view: a sorted page of them, or all of them for export."""
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Ints
+from engine.audit.selection import Selection
+from engine.run import Run
+from engine.table import resolve_column
+
+BOUNDS = ("actual", "lower", "upper")
+COMPUTED = (*BOUNDS, "width", "miss")
+EVIDENCE = "evidence"
+
+
+def shown_names(run: Run, computed: tuple[str, ...]) -> dict[str, str]:
+    """The user's columns by the names they get beside ours. An imported bound with our name is not repeated."""
+    shown = {}
+    for name in run.about.columns:
+        is_ours = (
+            name == run.about.target if name == "actual" else run.imported and run.about.settings.get(name) == name
+        )
+        if not (name in BOUNDS and is_ours):
+            label = name
+            while label in (*computed, EVIDENCE) or (label != name and label in run.about.columns):
+                label += " (input)"
+            shown[label] = name
+    return shown
+
+
+def export_rows(selection: Selection) -> pl.DataFrame:
+    """In file order: the rows' own columns, then actual, lower and upper."""
+    rows = selection.positions(np.arange(selection.count))
+    if selection.view.out_of_fold:
+        rows = rows[np.argsort(selection.run.file_rows()[rows], kind="stable")]
+    return _frame(selection, rows, shown_names(selection.run, BOUNDS), BOUNDS)
+
+
+def page_of_rows(
+    selection: Selection, sort: str | None, descending: bool, start: int, size: int, most_columns: int | None = None
+) -> pl.DataFrame:
+    """Without `sort`, worst miss first. Past `most_columns`, the audited columns are the ones kept."""
+    run = selection.run
+    names = shown_names(run, COMPUTED)
+    sort = sort and resolve_column(sort, [*COMPUTED, *names])
+    rows = selection.positions(np.arange(selection.count))
+    if sort in names:
+        key = run.column(names[sort]).gather(rows)
+    else:
+        key = _computed(selection, sort or "miss", slice(None) if selection.rows is None else rows)
+    if not sort:
+        key, descending = key.abs(), True
+    frame = pl.DataFrame({"key": key, "row": rows}).lazy()
+    page = frame.sort("key", "row", descending=[descending, False], nulls_last=True).slice(start, size).collect()
+    leading = sorted(names, key=lambda label: (label != sort, names[label] not in run.about.audited))[:most_columns]
+    return _frame(selection, page["row"].to_numpy(), {k: v for k, v in names.items() if k in leading}, COMPUTED)
+
+
+def _computed(selection: Selection, name: str, rows: Ints | slice) -> pl.Series:
+    """A miss is the distance to the nearer bound: negative below the interval, positive above, 0 inside."""
+    outcomes = selection.outcomes
+    if name in BOUNDS:
+        return pl.Series(getattr(outcomes, name)[rows])
+    actual, lower, upper = outcomes.actual[rows], outcomes.lower[rows], outcomes.upper[rows]
+    return pl.Series(upper - lower if name == "width" else actual - np.clip(actual, lower, upper))
+
+
+def _frame(selection: Selection, rows: Ints, names: dict[str, str], computed: tuple[str, ...]) -> pl.DataFrame:
+    run = selection.run
+    columns = {label: run.column(name).gather(rows) for label, name in names.items()}
+    columns |= {name: _computed(selection, name, rows) for name in computed}
+    if selection.view.out_of_fold:
+        columns[EVIDENCE] = pl.Series(np.where(rows < run.about.rows_audited, "held-out", "out-of-fold"))
+    return pl.DataFrame(columns)

@@ -1,0 +1,123 @@
+"""Weak spots: searched on one set of rows, and confirmed on rows that the search never saw."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Mask
+from engine.audit import verdicts
+from engine.audit.conditions import make_axis
+from engine.audit.coverage import judge
+from engine.audit.filters import Filter, describe_all, matching_all
+from engine.audit.outcomes import COVERED, outcomes, query_key, sides, training_bounds
+from engine.audit.selection import Selection
+from engine.audit.slice_search import MOST_CANDIDATES, find_slices
+from engine.audit.view import Rule
+from engine.intervals.ranks import miss_rate, rows_needed
+from engine.memo import memoized
+from engine.run import Run
+
+MOST_SEARCH_ROWS = 100_000
+MOST_SEARCH_CELLS = 20_000_000
+REPEAT_RISK = 0.05
+SLICE_SHARES = (0.02, 0.05, 0.2)
+
+
+@dataclass(frozen=True)
+class WeakSpots:
+    table: pl.DataFrame
+    """The confirmed slices, worst first."""
+    filters: list[tuple[Filter, ...]]
+    suspects: int
+    confirming_rows: int
+
+
+def search(run: Run, rule: Rule) -> list[list[dict[str, Any]]]:
+    """Suspect slices, in their stored form."""
+    if run.imported:
+        rows = np.flatnonzero(~_confirming_half(run))
+        side = outcomes(run, rule).side[rows]
+    else:
+        folds = run.fits().folds
+        if len(folds) - np.bincount(folds).max() < rows_needed(rule.level):
+            return []  # the held-out rows can have this level, but the smaller out-of-fold calibration cannot
+        side = sides(run.actual()[run.training], training_bounds(run, rule)[0])
+        rows = np.arange(len(side)) + run.about.rows_audited
+    most = min(MOST_SEARCH_ROWS, MOST_SEARCH_CELLS // max(1, len(run.about.searched)))
+    if len(rows) > most:
+        sample = np.sort(np.random.default_rng(run.about.seed).choice(len(rows), most, replace=False))
+        rows, side = rows[sample], side[sample]
+    weights = np.ones(len(rows))
+    if (clusters := run.clusters()) is not None:
+        weights /= np.bincount(clusters[rows])[clusters[rows]]
+    axes = [make_axis(run, name, rows) for name in run.about.searched]
+    found = find_slices(axes, side != COVERED, weights, miss_rate(rule.level))
+    return [[asdict(condition) for condition in conditions] for conditions in found]
+
+
+@memoized
+def suspects(run: Run, rule: Rule) -> tuple[tuple[tuple[Filter, ...], Mask], ...]:
+    """Each suspect with its held-out rows."""
+    if rule == Rule.own(run):
+        stored = run.record.document("suspects")
+    else:
+        key = query_key(run, "suspects", rule)
+        stored = run.cache.document(key, lambda: search(run, rule)) if run.cache else search(run, rule)
+    slices = [tuple(map(Filter.from_dict, parts)) for parts in stored]
+    return tuple((conditions, matching_all(run, conditions, run.held_out)) for conditions in slices)
+
+
+def weak_spots(selection: Selection) -> WeakSpots:
+    fresh = confirming_rows(selection)
+    candidates = suspects(selection.run, selection.view.rule)
+    inside = [(conditions, rows, part) for conditions, rows in candidates if (part := fresh.narrowed(rows)).count]
+    tallies = [part.tally(None) for _, _, part in inside]
+    table = judge(tallies or [fresh.tally(None)], fresh.view, verdicts.WEAK_SPOTS_RISK, shown=len(tallies))
+    kept: list[int] = []
+    explained = np.zeros(fresh.total, dtype=bool)
+    for position, (_, rows, part) in enumerate(inside):
+        if table["verdict"][position] == "short" and (not kept or _still_short(part.narrowed(~explained))):
+            kept.append(position)
+            explained |= rows
+    kept.sort(key=lambda position: table["coverage"][position])
+    filters = [inside[position][0] for position in kept]
+    widths = [inside[position][2].widths(None) for position in kept]
+    described = pl.DataFrame({"description": pl.Series([describe_all(f) for f in filters], dtype=pl.String)})
+    figures = table[kept].hstack(pl.concat(widths) if widths else fresh.narrowed(explained).widths(None))
+    return WeakSpots(described.hstack(figures), filters, len(candidates), fresh.count)
+
+
+def confirming_rows(selection: Selection) -> Selection:
+    run = selection.run
+    if run.imported:
+        return selection.narrowed(_confirming_half(run))
+    return Selection(run, replace(selection.view, out_of_fold=False)) if selection.view.out_of_fold else selection
+
+
+def detectable_faults(selection: Selection) -> pl.DataFrame:
+    """For slices of a few sizes, how low coverage must be for the confirmation to catch it four times in five."""
+    fresh = confirming_rows(selection)
+    size, level = fresh.tally(None)["n_effective"].sum(), fresh.view.rule.level
+    risk = verdicts.WEAK_SPOTS_RISK / MOST_CANDIDATES
+    limits = [verdicts.detectable_coverage(min(size * share, 50_000), level, risk) for share in SLICE_SHARES]
+    return pl.DataFrame(
+        {
+            "share": SLICE_SHARES,
+            "rows": [round(fresh.count * share) for share in SLICE_SHARES],
+            "coverage": [limit and min(limit, fresh.view.lowest_acceptable) for limit in limits],
+        }
+    )
+
+
+def _still_short(rest: Selection) -> bool:
+    """Whether a slice fails beyond the rows of those already reported, or only repeats them."""
+    return (judge([rest.tally(None)], rest.view, REPEAT_RISK)["verdict"] == "short").any()
+
+
+@memoized
+def _confirming_half(run: Run) -> Mask:
+    clusters = run.clusters()
+    half = np.random.default_rng(run.about.seed).permutation(run.about.rows_audited) % 2 == 0
+    return half if clusters is None else half[clusters]

@@ -1,0 +1,138 @@
+"""A run whose intervals Coverlens makes itself: read, split, fit, calibrate."""
+
+from typing import Any
+
+import numpy as np
+
+from engine.arrays import Floats, Ints
+from engine.audit.columns import groupable
+from engine.audit.outcomes import calibration
+from engine.audit.view import make_view
+from engine.building import leaks, roles
+from engine.building.assembly import finish_draft, provenance, start_draft, target_values
+from engine.errors import InputError
+from engine.features import Features, choose_features, feature_matrix
+from engine.fitting import Fitter, Problem
+from engine.identity import Inputs
+from engine.intervals.methods import held_out_bounds
+from engine.intervals.ranks import conformal_rank, miss_rate
+from engine.models.searchable import Recipe
+from engine.progress import Progress
+from engine.reading import read_table
+from engine.run import About, Run
+from engine.spec import RunSpec
+from engine.splitting import assign_folds, find_clusters, hold_out
+from engine.store.cache import Cache
+from engine.store.record import Draft
+from engine.table import Table, resolve_column
+from engine.text import counted, quoted
+
+
+def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -> tuple[Draft, dict[str, Any]]:
+    progress("Reading the data", 0, 1)
+    keep = roles.named_columns(*spec.features, *spec.by, spec.group, spec.calibrate)
+    read = read_table(inputs.paths, spec, numbers=[spec.target], keep=keep)
+    target = read.table.resolve(spec.target)
+    table, file_rows = roles.with_target(read.table, target)
+    actual = target_values(table, target)
+    columns, notes = _column_roles(table, target, spec)
+    clusters = find_clusters(table, columns["features"], target, spec)
+    if spec.test:
+        training, held_out, split_notes = _split_by_file(file_rows >= read.file_rows[0], clusters.ids)
+    else:
+        (training, held_out), split_notes = hold_out(table.height, clusters.ids, spec.holdout, spec.seed), []
+    conformal_rank(len(training), spec.level)
+    about = About(
+        **provenance(spec, inputs),
+        **columns,
+        target=target,
+        level=spec.level,
+        method=spec.method,
+        floor=_floor(spec, actual),
+        rows_read=read.rows_read,
+        rows_used=table.height,
+        rows_audited=len(held_out),
+        target_mean=float(actual.mean()),
+        notes=[*table.notes, *notes, *clusters.notes, *split_notes, *_model_notes(spec, len(training), len(held_out))],
+    )
+    order = np.concatenate([held_out, training])
+    ordered_clusters = None if clusters.ids is None else clusters.ids[order]
+    draft = start_draft(inputs.record_id, about, table.take(order), file_rows[order], ordered_clusters)
+    del read, table
+    run = Run(draft)
+    rule = make_view(run).rule
+    fits = Fitter(problem_of(run), cache, spec.scheduler).fit(folds_of(run, spec.folds), progress)
+    draft.frames["out-of-fold"], draft.frames["held-out"] = fits.to_frames()
+    return draft, finish_draft(draft, held_out_bounds(fits, calibration(run, rule)), progress)
+
+
+def problem_of(run: Run) -> Problem:
+    """What a run's models were fitted on, from its record alone."""
+    about, clusters = run.about, run.clusters()
+    table = Table({name: run.column(name) for name in about.features}, about.columns)
+    features = feature_matrix(table, about.features)
+    return Problem(
+        Features(features.values[run.training], features.categorical),
+        run.actual()[run.training],
+        None if clusters is None else clusters[run.training],
+        features.values[run.held_out],
+        Recipe.of(RunSpec.parse(about.settings | {"data": ""}), miss_rate(about.level)),
+    )
+
+
+def folds_of(run: Run, count: int) -> Ints:
+    clusters = run.clusters()
+    training_clusters = None if clusters is None else clusters[run.training]
+    return assign_folds(len(run.actual()[run.training]), training_clusters, count, run.about.seed)
+
+
+def _column_roles(table: Table, target: str, spec: RunSpec) -> tuple[dict[str, Any], list[str]]:
+    dropped = [table.resolve(name) for name in spec.drop]
+    entity = [table.resolve(spec.group)] if spec.group else []
+    if target in map(table.resolve, spec.features):
+        raise InputError(f"“{target}” is the target, so it cannot also be a feature.")
+    derived = [name for name in leaks.derived_from(target, spec) if name in table.columns]
+    features = choose_features(table, spec.features, [target, *dropped, *([] if spec.features else entity + derived)])
+    found = leaks.find_leaks(table, target, roles.usable_columns(table, [target]))
+    # A column that the user audits by name is a real group, however well it predicts.
+    named = [resolve_column(name, groupable(table.kinds)) for name in (*spec.by, spec.calibrate) if name]
+    outcome_columns = [target, *derived, *dict.fromkeys(n for names in found for n in names if n not in named)]
+    searched = roles.usable_columns(table, [*outcome_columns, *entity, *(n for n in dropped if n not in named)])
+    audited, notes = roles.choose_audited(table, spec.by, searched, outcome_columns)
+    columns = {
+        "columns": table.kinds | {name: "ignored" for name in dropped if name not in (*named, target)},
+        "features": features,
+        "audited": audited,
+        "searched": searched,
+        "outcome_columns": outcome_columns,
+        "leaks": [evidence for names, evidence in found.items() if set(names) <= set(features)],
+        "calibrate": named[-1] if spec.calibrate else None,
+    }
+    if columns["calibrate"] in outcome_columns:
+        raise InputError(f"Cannot calibrate by “{spec.calibrate}”: a new row does not have it before its target.")
+    return columns, [f"Predicted “{target}” from {counted(len(features), 'column')}: {quoted(features, 20)}.", *notes]
+
+
+def _split_by_file(is_test: np.ndarray, clusters: Ints | None) -> tuple[Ints, Ints, list[str]]:
+    """The user's test rows all stay. Training rows that are their copies, or of their entities, give way."""
+    if is_test.all() or not is_test.any():
+        raise InputError(f"The {'training' if is_test.all() else 'test'} file has no row with a usable target.")
+    shared = np.zeros(len(is_test), dtype=bool) if clusters is None else np.isin(clusters, clusters[is_test]) & ~is_test
+    if not (training := np.flatnonzero(~is_test & ~shared)).size:
+        raise InputError("Every training row has a copy or shares its entity in the test file. Use separate rows.")
+    note = f"Left {counted(int(shared.sum()), 'training row')} out of the fit for having a copy or the same entity"
+    return training, np.flatnonzero(is_test), [f"{note} in the test file."] if shared.any() else []
+
+
+def _floor(spec: RunSpec, actual: Floats) -> float | None:
+    if isinstance(spec.floor, str):
+        return 0.0 if spec.floor == "auto" and actual.min() >= 0 else None
+    return spec.floor
+
+
+def _model_notes(spec: RunSpec, training: int, held_out: int) -> list[str]:
+    source = "the test file's" if spec.test else "the other"
+    notes = [f"Fitted {spec.folds} folds on {training:,} rows, and audited {source} {held_out:,}, which no model saw."]
+    if spec.tune == "once":
+        notes.append("The model was tuned once, on all training rows, so its calibration is slightly optimistic.")
+    return notes

@@ -1,0 +1,74 @@
+"""Which rows and columns take part in an audit, when the user has not said."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Ints
+from engine.audit.columns import groupable
+from engine.audit.grouping import MAX_GROUPS, MAX_WHOLE_VALUES
+from engine.errors import InputError
+from engine.table import Table, resolve_column
+from engine.text import counted, quoted
+
+MOST_DEFAULT_AUDITED = 12
+LEVEL_SAMPLE = 100_000
+
+
+def named_columns(*names: str | None) -> list[str]:
+    """The columns that the reader must keep. A date's “(year)” or “(month)” is not yet a column."""
+    return [name for name in names if name and not name.endswith((" (year)", " (month)"))]
+
+
+def keep_rows(table: Table, usable: pl.Series, reason: str) -> tuple[Table, Ints]:
+    """The usable rows and their positions. The others are counted in a note."""
+    rows = np.flatnonzero(usable.fill_null(False).to_numpy())
+    if not len(rows):
+        raise InputError(f"No row is left to audit: all {table.height:,} have {reason}.")
+    if len(rows) == table.height:
+        return table, rows
+    note = f"Set aside {counted(table.height - len(rows), 'row')} with {reason}."
+    return replace(table.take(rows), notes=[*table.notes, note]), rows
+
+
+def with_target(table: Table, target: str) -> tuple[Table, Ints]:
+    return keep_rows(table, table.columns[target].is_finite(), f"no usable value of “{target}”")
+
+
+def usable_columns(table: Table, excluded: Sequence[str]) -> list[str]:
+    return [name for name, kind in table.kinds.items() if kind != "ignored" and name not in excluded]
+
+
+def choose_audited(
+    table: Table, by: Sequence[str], candidates: Sequence[str], outcome_columns: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """The audited columns, and a note if they were chosen here."""
+    if by:
+        known = groupable(table.kinds)
+        audited = list(dict.fromkeys(resolve_column(name, known) for name in by))
+        for name in audited:
+            if known[name][0] in outcome_columns:
+                raise InputError(
+                    f"Cannot audit by “{name}”: its groups select on the outcome, so even perfect intervals "
+                    "would fail in some. The Deciles page shows coverage across the target's range."
+                )
+        return audited, []
+    ranks = {name: _readability(table.columns[name]) for name in candidates}
+    audited = sorted((name for name in candidates if ranks[name] is not None), key=lambda name: ranks[name] or 0)
+    audited = audited[:MOST_DEFAULT_AUDITED]
+    return audited, [f"Audited by {quoted(audited, MOST_DEFAULT_AUDITED)}, as no column was named."] if audited else []
+
+
+def _readability(column: pl.Series) -> int | None:
+    """Columns whose groups people can name come first. None for one with too many levels, or just one."""
+    sample = column.gather_every(len(column) // LEVEL_SAMPLE + 1)
+    levels = sample.n_unique()
+    if levels < 2:
+        return None
+    if column.dtype == pl.Datetime:
+        return 1
+    if column.dtype.is_numeric():
+        return 1 if levels <= MAX_WHOLE_VALUES and (sample.drop_nulls() % 1 == 0).all() else 2
+    return 0 if levels <= MAX_GROUPS else None

@@ -1,0 +1,1 @@
+"""Background work. Each job is a fresh process, because a fork after Polars or OpenMP has started hangs."""

@@ -1,0 +1,83 @@
+"""One job's process: waits its turn, does the work, and says how it ended."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from engine import pipeline
+from engine.errors import CoverlensError
+from engine.jobs.queue import Job, Jobs
+from engine.progress import Progress
+from engine.spec import ImportSpec, RunSpec
+from engine.store import Store
+
+POLL_SECONDS = 0.2
+SERVER_PID = "COVERLENS_SERVER_PID"
+log = logging.getLogger("coverlens.jobs")
+
+
+def work(store: Store, job_id: str) -> None:
+    jobs = Jobs(store)
+    job = jobs.get(job_id)
+    threading.Thread(target=_stop_when_told, args=(jobs, job), daemon=True).start()
+    os.nice(15 if job.in_background else 5)  # pages come first
+    while next(other for other in jobs.active() if other.in_background == job.in_background).id != job.id:
+        time.sleep(POLL_SECONDS)
+
+    def progress(stage: str, done: int, total: int) -> None:
+        with suppress(OSError):
+            jobs.save(replace(job, state="running", stage=stage, done=done, total=total))
+
+    progress("Starting", 0, 1)
+    try:
+        ended = replace(job, state="done", result=_perform(job, store, progress))
+    except CoverlensError as error:
+        ended = replace(job, state="failed", error=str(error))
+    except Exception as error:
+        log.exception("job=%s crashed", job.id)
+        ended = replace(
+            job, state="failed", error=f"An unexpected {type(error).__name__}; the server's log has details."
+        )
+    log.info("job=%s kind=%s state=%s %s", job.id, job.kind, ended.state, ended.result or ended.error)
+    jobs.save(ended)
+
+
+def _perform(job: Job, store: Store, progress: Progress) -> str:
+    scheduler = os.environ.get("COVERLENS_SCHEDULER")
+    match job.kind:
+        case "run":
+            return pipeline.make_run(RunSpec.parse(job.settings | {"scheduler": scheduler}), store, progress)
+        case "import":
+            return pipeline.make_import(ImportSpec.parse(job.settings), store, progress)
+        case "sweep":
+            return pipeline.make_sweep(job.settings["run"], store, progress, scheduler)
+        case "wine":
+            return pipeline.make_wine_study(store, progress)
+
+
+def _stop_when_told(jobs: Jobs, job: Job) -> None:
+    """An audit outlives the server that started it. Background work does not: it resumes at the next start."""
+    server = int(os.environ.get(SERVER_PID, 0)) if job.in_background else 0
+    while not jobs.is_cancelled(job.id) and (not server or _exists(server)):
+        time.sleep(POLL_SECONDS)
+    os.killpg(os.getpgrp(), signal.SIGKILL)  # this job's own session: itself and its fitting processes
+
+
+def _exists(process_id: int) -> bool:
+    try:
+        os.kill(process_id, 0)
+    except ProcessLookupError:
+        return False
+    return True
+
+
+if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s %(message)s")
+    os.set_inheritable(int(sys.argv[3]), False)  # or a fitting process would keep a dead job looking alive
+    work(Store(Path(sys.argv[1])), sys.argv[2])

@@ -1,0 +1,39 @@
+"""One bounded in-memory cache for the arrays that queries share. Records never change, so nothing goes stale."""
+
+import dataclasses
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, ParamSpec, TypeVar
+
+import cachetools
+from cachetools.keys import hashkey
+
+BUDGET = int(os.environ.get("COVERLENS_MEMORY_MB", "2000")) * 1_000_000
+MOST_ENTRIES = 600
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def _bytes(value: Any) -> int:
+    if hasattr(value, "estimated_size"):
+        return int(value.estimated_size())
+    if dataclasses.is_dataclass(value):
+        return sum(map(_bytes, vars(value).values()))
+    if isinstance(value, tuple):
+        return sum(map(_bytes, value))
+    return getattr(value, "nbytes", 64)
+
+
+_memory: cachetools.LRUCache[Any, Any] = cachetools.LRUCache(BUDGET, lambda v: max(_bytes(v), BUDGET // MOST_ENTRIES))
+_turn = threading.Condition()
+
+
+def memoized(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Threads that ask for the same thing at once share one computation."""
+
+    def key(*arguments: Any, **keywords: Any) -> Any:
+        return hashkey(function, *arguments, **keywords)
+
+    return cachetools.cached(_memory, key=key, condition=_turn)(function)

@@ -1,0 +1,110 @@
+"""A finished run, read lazily from its record. Rows are in one order everywhere: held-out first, then training."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel
+
+from engine.arrays import Floats, Ints
+from engine.errors import NotApplicableError
+from engine.intervals.fits import Fits
+from engine.memo import memoized
+from engine.spec import Kind, Method
+from engine.store.record import Record
+from engine.table import resolve_column
+
+if TYPE_CHECKING:
+    from engine.store.cache import Cache
+
+
+class About(BaseModel):
+    """`about.json`: what was audited, how, and what was decided on the way."""
+
+    created: str
+    files: list[dict[str, str]]
+    versions: dict[str, str]
+    settings: dict[str, Any]
+    simulated: bool
+    target: str
+    level: float
+    method: Method | None
+    """None for imported predictions."""
+    calibrate: str | None = None
+    floor: float | None = None
+    seed: int
+    columns: dict[str, Kind]
+    features: list[str] = []
+    audited: list[str]
+    searched: list[str]
+    """The columns that a weak spot may be described by."""
+    outcome_columns: list[str]
+    """The target, imported bounds, and columns that follow from the target."""
+    leaks: list[str] = []
+    """One sentence for each feature, or set of features, that gives the target away."""
+    rows_read: int
+    rows_used: int
+    rows_audited: int
+    target_mean: float
+    notes: list[str]
+
+
+class Run:
+    def __init__(self, record: Record, cache: "Cache | None" = None) -> None:
+        self.id, self.record, self.cache = record.id, record, cache
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Run) and (other.id, type(other.record)) == (self.id, type(self.record))
+
+    @cached_property
+    def about(self) -> About:
+        return About.model_validate(self.record.document("about"))
+
+    @property
+    def imported(self) -> bool:
+        return self.about.method is None
+
+    @property
+    def held_out(self) -> slice:
+        return slice(0, self.about.rows_audited)
+
+    @property
+    def training(self) -> slice:
+        return slice(self.about.rows_audited, None)
+
+    def resolve(self, name: str) -> str:
+        return resolve_column(name, self.about.columns)
+
+    @memoized
+    def column(self, name: str) -> pl.Series:
+        return self.record.frame("rows", list(self.about.columns).index(name)).to_series().alias("").rechunk()
+
+    @memoized
+    def actual(self) -> Floats:
+        return self.record.frame("outcomes")["actual"].to_numpy()
+
+    @memoized
+    def file_rows(self) -> Ints:
+        return self.record.frame("outcomes")["row"].to_numpy()
+
+    @memoized
+    def clusters(self) -> Ints | None:
+        outcomes = self.record.frame("outcomes")
+        return outcomes["cluster"].to_numpy().astype(np.int64) if "cluster" in outcomes else None
+
+    @memoized
+    def fits(self) -> Fits:
+        self.require_folds("This view")
+        frames = self.record.frame("out-of-fold"), self.record.frame("held-out")
+        return Fits.from_frames(self.actual()[self.training], *frames)
+
+    def require_folds(self, subject: str) -> None:
+        if self.imported:
+            raise NotApplicableError(
+                f"{subject} needs the fold models' predictions, and these intervals were imported ready-made. "
+                "To get it, audit the training table with “coverlens run”."
+            )

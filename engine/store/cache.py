@@ -1,0 +1,98 @@
+"""The disk cache. It holds only what can be computed again, so any fault in it is just a miss."""
+
+import io
+import json
+import logging
+import shutil
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import diskcache
+import numpy as np
+
+SIZE_LIMIT = 2_000_000_000
+log = logging.getLogger(__name__)
+Document = TypeVar("Document")
+
+
+class _BytesOnly(diskcache.Disk):
+    """diskcache unpickles whatever its database calls a pickle (CVE-2025-69872). This never does."""
+
+    def get(self, key: Any, raw: bool) -> Any:
+        return key
+
+    def fetch(self, mode: int, filename: str, value: Any, read: bool) -> Any:
+        return None if mode == diskcache.core.MODE_PICKLE else super().fetch(mode, filename, value, read)
+
+
+class Cache:
+    def __init__(self, folder: Path, size_limit: int = SIZE_LIMIT) -> None:
+        self._folder, self._size_limit = folder, size_limit
+        self._opened: diskcache.Cache | None = None
+
+    def get(self, key: str) -> bytes | None:
+        with self._forgiving():
+            stored = self._disk().get(key)
+            if isinstance(stored, bytes) and stored[:4] == _checksum(stored[4:]):
+                return stored[4:]
+        return None
+
+    def set(self, key: str, value: bytes) -> None:
+        with self._forgiving():
+            self._disk().set(key, _checksum(value) + value)
+
+    def count(self, key: str, step: int, expire: float) -> int:
+        """Adds to a counter that all processes share. 0 if the cache cannot be used."""
+        with self._forgiving():
+            self._disk().add(key, 0, expire=expire)
+            return int(self._disk().incr(key, step))
+        return 0
+
+    def get_array(self, key: str) -> np.ndarray | None:
+        stored = self.get(key)
+        return None if stored is None else np.load(io.BytesIO(stored), allow_pickle=False)
+
+    def set_array(self, key: str, array: np.ndarray) -> None:
+        buffer = io.BytesIO()
+        np.save(buffer, array, allow_pickle=False)
+        self.set(key, buffer.getvalue())
+
+    def array(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        if (array := self.get_array(key)) is None:
+            self.set_array(key, array := compute())
+        return array
+
+    def document(self, key: str, compute: Callable[[], Document]) -> Document:
+        if (stored := self.get(key)) is None:
+            self.set(key, stored := json.dumps(compute(), default=np.generic.item).encode())
+        return json.loads(stored)
+
+    def _disk(self) -> diskcache.Cache:
+        if self._opened is None or not (self._folder / diskcache.core.DBNAME).exists():
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._opened = diskcache.Cache(
+                self._folder,
+                timeout=1,
+                disk=_BytesOnly,
+                size_limit=self._size_limit,
+                eviction_policy="least-recently-used",
+            )
+        return self._opened
+
+    @contextmanager
+    def _forgiving(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error, diskcache.Timeout) as error:
+            log.info("Working without the cache: %s", error)
+            self._opened = None
+            if type(error) is sqlite3.DatabaseError:  # corrupt, as opposed to busy, full or read-only
+                shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _checksum(value: bytes) -> bytes:
+    return zlib.crc32(value).to_bytes(4)

@@ -1,0 +1,110 @@
+"""A record: a folder of Parquet and JSON that never changes. docs/format.md describes it."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from engine.errors import StoreError
+from engine.store.files import sync, write_json
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+
+class Record(Protocol):
+    """Stored, or still in memory."""
+
+    @property
+    def id(self) -> str: ...
+
+    def frame(self, name: str, column: int | None = None) -> "pl.DataFrame": ...
+
+    def document(self, name: str) -> Any: ...
+
+
+@dataclass
+class Draft:
+    id: str
+    frames: dict[str, "pl.DataFrame"] = field(default_factory=dict)
+    documents: dict[str, Any] = field(default_factory=dict)
+
+    def frame(self, name: str, column: int | None = None) -> "pl.DataFrame":
+        return self.frames[name] if column is None else self.frames[name].to_series(column).to_frame()
+
+    def document(self, name: str) -> Any:
+        return self.documents[name]
+
+    def write(self, folder: Path, card: dict[str, Any]) -> None:
+        for name, frame in self.frames.items():
+            with (folder / f"{name}.parquet").open("wb") as file:
+                frame.write_parquet(file, compression="lz4")
+            sync(folder / f"{name}.parquet")
+        for name, content in self.documents.items():
+            write_json(folder / f"{name}.json", content)
+        files = {path.name: _checksum(path, path.stat().st_mtime_ns) for path in sorted(folder.iterdir())}
+        write_json(folder / MANIFEST, {"format": FORMAT, "card": card, "crc32": files})
+        sync(folder)
+
+
+class StoredRecord:
+    def __init__(self, folder: Path, noun: str) -> None:
+        self.id, self._folder, self._noun = folder.name, folder, noun
+        with self._reading(MANIFEST):
+            manifest = json.loads((folder / MANIFEST).read_bytes())
+            if manifest["format"] > FORMAT:
+                raise StoreError(
+                    f"The {noun} {self.id} is in format {manifest['format']}, from a newer Coverlens; "
+                    f"this one reads up to format {FORMAT}. Upgrade Coverlens to open it."
+                )
+            self.card: dict[str, Any] = dict(manifest["card"])
+            """The few facts that a listing shows."""
+            self._checksums: dict[str, int] = dict(manifest["crc32"])
+
+    def verify(self) -> None:
+        for name in self._checksums:
+            self._verified(name)
+
+    def frame(self, name: str, column: int | None = None) -> "pl.DataFrame":
+        import polars as pl
+
+        path = self._verified(f"{name}.parquet")
+        return pl.read_parquet(path, columns=None if column is None else [column], glob=False)
+
+    def document(self, name: str) -> Any:
+        return json.loads(self._verified(f"{name}.json").read_bytes())
+
+    def _verified(self, name: str) -> Path:
+        path = self._folder / name
+        with self._reading(name):
+            if _checksum(path, path.stat().st_mtime_ns) != self._checksums[name]:
+                raise ValueError(name)
+        return path
+
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            cause = f"cannot be read ({error.strerror})" if isinstance(error, OSError) else "is corrupt"
+            raise StoreError(
+                f"The {self._noun} {self.id} is damaged: its file {name} {cause}. "
+                "Restore it from a backup, or delete it and make it again."
+            ) from error
+
+
+@lru_cache(maxsize=4096)
+def _checksum(path: Path, modified: int) -> int:
+    """Parquet does not notice a flipped bit. `modified` makes a changed file be read again."""
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum

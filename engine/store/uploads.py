@@ -1,0 +1,46 @@
+"""Files that were dropped on the New audit page, kept for a day so that an audit can be tried again."""
+
+import re
+import secrets
+import shutil
+from pathlib import Path
+from typing import IO
+
+from engine.errors import InputError, NotFoundError
+from engine.limits import MAX_UPLOAD_BYTES
+from engine.store.files import remove_older_than, writing
+
+KEPT_SECONDS = 86_400
+TOO_LARGE = (
+    f"The file is larger than the upload limit of {MAX_UPLOAD_BYTES / 1e9:g} GB. "
+    "Save it as Parquet, or audit it with the command line."
+)
+
+
+class Uploads:
+    def __init__(self, home: Path) -> None:
+        self._home, self._folder = home, home / "uploads"
+
+    def save(self, name: str, content: IO[bytes]) -> str:
+        """The name is kept, made harmless, because it shows in the run's provenance."""
+        upload_id = secrets.token_hex(12)
+        harmless = re.sub(r"[^\w .()-]", "_", name).encode()[-150:].decode(errors="ignore").lstrip(". ") or "upload"
+        remove_older_than(self._folder, KEPT_SECONDS)
+        try:
+            with writing(self._home):
+                (self._folder / upload_id).mkdir(parents=True, mode=0o700)
+                with (self._folder / upload_id / harmless).open("wb") as file:
+                    while block := content.read(1 << 20):
+                        if file.tell() + len(block) > MAX_UPLOAD_BYTES:
+                            raise InputError(TOO_LARGE)
+                        file.write(block)
+        except BaseException:
+            shutil.rmtree(self._folder / upload_id, ignore_errors=True)
+            raise
+        return upload_id
+
+    def path(self, upload_id: str) -> Path:
+        if re.fullmatch(r"[0-9a-f]{24}", upload_id):
+            for path in (self._folder / upload_id).glob("*"):
+                return path
+        raise NotFoundError("That upload is no longer here: uploads are kept for a day. Drop the file again.")

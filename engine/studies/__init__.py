@@ -1,0 +1,1 @@
+"""Fold studies: how much of a cross-validated score is luck."""

@@ -1,0 +1,125 @@
+"""Questions about a stored study. Nothing here fits a model."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import stdtr, stdtrit
+
+from engine.arrays import Floats, Ints
+from engine.errors import InputError
+from engine.memo import memoized
+from engine.store.record import Record
+from engine.text import quoted
+
+DEFAULT_K = 5
+RISK = 0.05
+
+
+@dataclass(frozen=True)
+class StudyView:
+    k: int
+    shuffle: int
+    a: str
+    b: str
+
+
+@dataclass(frozen=True)
+class Gain:
+    """Nadeau and Bengio's corrected test of b against a."""
+
+    differences: Floats
+    mean: float
+    ci_low: float
+    ci_high: float
+    t: float | None
+    p_value: float
+
+    @property
+    def real(self) -> bool:
+        return self.p_value < RISK
+
+
+class Study:
+    def __init__(self, record: Record) -> None:
+        self.id, self._record = record.id, record
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Study) and (other.id, other.about["created"]) == (self.id, self.about["created"])
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        return self._record.document("about")
+
+    def view(self, k: int | None, shuffle: int | None, a: str | None, b: str | None) -> StudyView:
+        names, ks, repeats = self.about["candidates"], self.about["ks"], self.about["repeats"]
+        view = StudyView(
+            min(DEFAULT_K, ks[-1]) if k is None else k, shuffle or 0, a or names[0], b or names[min(1, len(names) - 1)]
+        )
+        if view.k not in ks:
+            reason = "no class has more rows than that" if self.about["classification"] else "each fold needs two rows"
+            limit = f", because {reason}" if ks[-1] < view.k <= 20 else ""
+            raise InputError(f"k cannot be {view.k}: this study has k from 2 to {ks[-1]}{limit}.")
+        if not 0 <= view.shuffle < repeats:
+            raise InputError(f"There is no shuffle {view.shuffle}: they run from 0 to {repeats - 1}.")
+        for name in (view.a, view.b):
+            if name not in names:
+                raise InputError(f"This study has no setting “{name}”. It has {quoted(names)}.")
+        return view
+
+    def fold_scores(self, view: StudyView) -> pl.DataFrame:
+        return self._scores(view.a).filter(k=view.k, repeat=view.shuffle).select("fold", "rows", "score", "seconds")
+
+    def fold_of_row(self, view: StudyView) -> Ints:
+        return self._frame("splits")[f"{view.k}-{view.shuffle}"].to_numpy()
+
+    @memoized
+    def across_k(self, candidate: str) -> pl.DataFrame:
+        """Each figure is taken over one shuffle's folds, then averaged over the shuffles."""
+        score = pl.col("score")
+        by_shuffle = self._scores(candidate).group_by("k", "repeat", maintain_order=True)
+        figures = by_shuffle.agg(
+            mean_score=score.mean(),
+            mean_spread=score.std(),
+            mean_gap=score.max() - score.min(),
+            rows_per_fold=pl.col("rows").mean(),
+            seconds=pl.col("seconds").sum(),
+        )
+        table = figures.drop("repeat").group_by("k").mean().sort("k")
+        return table.with_columns(training_share=(pl.col("k") - 1) / pl.col("k"))
+
+    def gain(self, view: StudyView) -> Gain:
+        a, b = (self._scores(name).filter(k=view.k)["score"].to_numpy() for name in (view.a, view.b))
+        return corrected_test(b - a, view.k)
+
+    def mistakes(self) -> pl.DataFrame:
+        excess = pl.col("claimed") - pl.col("honest")
+        by_mistake = self._frame("mistakes").group_by("mistake", maintain_order=True)
+        return by_mistake.agg(
+            pl.col("claimed", "honest").mean(), excess=excess.mean(), error=excess.std() / pl.len().sqrt()
+        )
+
+    @memoized
+    def _scores(self, candidate: str) -> pl.DataFrame:
+        return self._frame("scores").filter(pl.col("candidate") == pl.lit(candidate))
+
+    @memoized
+    def _frame(self, name: str) -> pl.DataFrame:
+        return self._record.frame(name)
+
+
+def corrected_test(differences: Floats, k: int) -> Gain:
+    count, mean = len(differences), float(differences.mean())
+    error = math.sqrt((1 / count + 1 / (k - 1)) * float(np.var(differences, ddof=1)))
+    if not error:
+        return Gain(differences, mean, mean, mean, None, float(mean == 0))
+    margin = float(stdtrit(count - 1, 1 - RISK / 2)) * error
+    return Gain(
+        differences, mean, mean - margin, mean + margin, mean / error, float(2 * stdtr(count - 1, -abs(mean) / error))
+    )

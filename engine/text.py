@@ -1,0 +1,50 @@
+"""How numbers and lists are written, everywhere."""
+
+import math
+from collections.abc import Sequence
+
+NO_VALUE = "–"
+
+
+def percent(share: float | None) -> str:
+    return NO_VALUE if share is None else f"{share:.1%}"
+
+
+def level_text(level: float) -> str:
+    return f"{level * 100:.10g}%"
+
+
+def amount(value: float | None, digits: int = 3) -> str:
+    """At least `digits` significant digits, and every digit before the decimal point."""
+    if value is None or math.isnan(value):
+        return NO_VALUE
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    if value and not 1e-6 <= abs(value) < 1e15:
+        return f"{value:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value)))) if value else 0
+    text = f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def exact(value: float) -> str:
+    """The shortest text that reads back as this number."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def readable(value: float, digits: int = 12) -> str:
+    """A value from the data. Four-digit whole numbers are often years, so they get no separator."""
+    return exact(value) if float(value).is_integer() and abs(value) < 10_000 else amount(value, digits)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: Sequence[str], last: str = "and", most: int = 6) -> str:
+    shown = [*items[: most - 1], f"{len(items) - most + 1:,} more"] if len(items) > most else list(items)
+    return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def quoted(names: Sequence[str], most: int = 6) -> str:
+    return listed([f"“{name}”" for name in names], most=most)
