@@ -164,6 +164,8 @@ class _Column:
             self.objection = (
                 "Units that cannot be converted into each other are mixed in {}, so the values were left out."
             )
+        else:
+            self.notes.about(self.name, "Numbers with differing words beside them were read as labels in {}.")
 
     def _dates(self) -> pl.Series | None:
         parts, notes = self._trial()

@@ -20,11 +20,12 @@ from engine.spec import Reading
 SEPARATORS = "\t;|,"
 """The comma is last, since it is also found in every row of a file with decimal commas."""
 QUOTED_CELL = re.compile(r'(?<![^\s;|,])"(?:[^"]|"")*"')
+LONGEST_CELL = 2**31 - 1
 PREVIEW_BYTES = 4_000_000
 SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*\r?\n', re.IGNORECASE)
 CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 USUAL_ENCODINGS = [
-    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *("ascii", "utf_8", "utf_16", "utf_32"),
     *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"),
 ]
 
@@ -34,20 +35,22 @@ def load_delimited(path: Path, reading: Reading, notes: Notes, sample_rows: int 
     if declared := SEPARATOR_LINE.match(content):
         content = content[declared.end() :]
     separator = declared[1].decode() if declared else _separator(content)
-    try:
-        head = list(islice(csv.reader(_lines(content), delimiter=separator, skipinitialspace=True), HEAD_ROWS))
-        widths = [len(row) for row in head]
-        grid = _grid(path.name, content, separator, max([1, *widths]), sample_rows + HEAD_ROWS if sample_rows else None)
-    except csv.Error:
-        raise InputError(f"{path.name} has a quotation mark that is never closed. Save it again as CSV.") from None
+    csv.field_size_limit(LONGEST_CELL)
+    widths = [
+        len(row) for row in islice(csv.reader(_lines(content), delimiter=separator, skipinitialspace=True), HEAD_ROWS)
+    ]
+    grid = _grid(path.name, content, separator, max([1, *widths]), sample_rows + HEAD_ROWS if sample_rows else None)
     del content
     sheet = find_table(path.name, grid, notes, sample_rows, widths)
     return replace(sheet, origin="comma-separated") if separator == "," else sheet
 
 
 def _content(path: Path, sample_rows: int | None) -> bytes:
+    check_size(path.name, unpacked_bytes=path.stat().st_size)
     if sample_rows is None:
-        return path.read_bytes()
+        content = path.read_bytes()
+        check_size(path.name, rows=content.count(b"\n", 0, -1))
+        return content
     with path.open("rb") as file:
         start = file.read(PREVIEW_BYTES) + b"".join(islice(file, sample_rows + HEAD_ROWS))
         # UTF-16 and UTF-32 must not be cut inside a character.
@@ -57,18 +60,11 @@ def _content(path: Path, sample_rows: int | None) -> bytes:
 def _as_utf8(content: bytes, file: str, encoding: str | None, notes: Notes) -> bytes:
     """UTF-8 with no byte-order mark and one kind of line end, which is all that Polars reads."""
     if encoding is None:
-        from charset_normalizer import from_bytes
-
-        # With no threshold, rare characters cannot disqualify UTF-8, which other text is never valid as by chance.
-        matches = from_bytes(content, cp_isolation=USUAL_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-        match = next((match for match in matches if "utf_8" in match.could_be_from_charset), matches.best())
-        if match is None:
-            raise InputError(f"{file} is not a table in any usual text encoding. If it is text, pass --encoding.")
-        encoding = match.encoding
+        encoding = _encoding(content, file)
         if not encoding.startswith(("ascii", "utf")):
             notes.say(f"{file} was read in the text encoding {encoding}; if letters look wrong, pass --encoding.")
     try:
-        if encoding not in ("ascii", "utf_8") or not content.isascii():
+        if encoding != "utf_8" or not content.isascii():
             content = content.decode(encoding).removeprefix("\ufeff").encode()
     except (LookupError, UnicodeError):
         raise InputError(f"{file} cannot be read in the encoding {quoted(encoding)}. Try another --encoding.") from None
@@ -76,6 +72,19 @@ def _as_utf8(content: bytes, file: str, encoding: str | None, notes: Notes) -> b
     if len(CONTROL_CHARACTER.findall(start)) > max(1, len(start) / 50):
         raise InputError(f"{file} holds binary data, not a table. Save the table as CSV, TSV, Parquet or xlsx.")
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+
+
+def _encoding(content: bytes, file: str) -> str:
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(content, cp_isolation=USUAL_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not matches:
+        raise InputError(f"{file} is not a table in any usual text encoding. If it is text, pass --encoding.")
+    # Tables hold little prose to judge by. Valid UTF-8 is no accident, and Excel's Western encoding wins a tie.
+    fits = {name: match.chaos for match in matches for name in match.could_be_from_charset}
+    if "utf_8" in fits:
+        return "utf_8"
+    return "cp1252" if fits.get("cp1252", math.inf) <= matches[0].chaos + 0.01 else matches[0].encoding
 
 
 def _lines(content: bytes) -> io.TextIOWrapper:
@@ -92,18 +101,16 @@ def _separator(content: bytes) -> str:
 
 
 def _table_lines(content: bytes) -> str:
-    """The punctuation of the first rows. The sniffer wants lines that are alike, so titles and remarks stay out."""
+    """The marks that each of the first rows holds. The sniffer needs rows that are alike, so titles stay out."""
     head = QUOTED_CELL.sub("", "".join(islice(_lines(content), HEAD_ROWS)))
-    lines = max((block.splitlines() for block in re.split(r"\n *\n", head)), key=len)
-    marks = [re.sub(f"[^{SEPARATORS}]", "", line) for line in lines]
-    usual = median(map(len, marks)) if marks else 0
-    return "\n".join(line for line in marks if len(line) > usual / 2)
+    lines = max((block.split("\n") for block in re.split(r"\n *\n", head.strip("\n"))), key=len)
+    usual = {mark: median(line.count(mark) for line in lines) for mark in SEPARATORS}
+    rows = (line for line in lines if any(line.count(mark) >= count / 2 > 0 for mark, count in usual.items()))
+    return "\n".join("".join(mark for mark in SEPARATORS if mark in row) for row in rows)
 
 
 def _grid(file: str, content: bytes, separator: str, width: int, limit: int | None) -> list[pl.Series]:
     check_size(file, columns=width)
-    if limit is None:
-        check_size(file, rows=content.count(b"\n", 0, -1))
     # Polars is fast but strict: it takes no inch mark in a cell, nor a space before an opening quote.
     if f'{separator} "'.encode() not in content[:1_000_000]:
         try:

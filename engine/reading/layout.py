@@ -1,29 +1,19 @@
-"""Finds the table in a grid of text: its header, and the titles, totals and footers around it."""
+"""Finds the table in a grid of text: its header, and the titles above it."""
 
 import re
 from collections.abc import Sequence
-from functools import reduce
 from itertools import pairwise
-from operator import and_, or_
 
 import polars as pl
 
 from engine.errors import InputError
 from engine.reading.cells import MISSING_MARKERS, filled, standard
-from engine.reading.notes import Notes, counted, quoted
+from engine.reading.notes import Notes, counted
+from engine.reading.rows import Row, data_rows, without_overlong_rows
 from engine.reading.sheet import Sheet, distinct_names
 
-Row = tuple[str | None, ...]
-
 HEAD_ROWS = 100
-FOOTER_ROWS = 30
 FIGURE = re.compile(r"(?:Rs\.? ?|[A-Z]{3} )?[-+−(\s$€£¥₹]*[.,]?\d[\d\s.,'’:/TZeE+-]*(?:[^\d\s_]{1,6})?")
-TOTAL = re.compile(
-    r"(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|sum|summe|gesamt|average|mean|итого|合计|合計)"
-    r"(?: général| \(.*)?:?",
-    re.IGNORECASE,
-)
-REMARK = re.compile(r"[#*`©(]|(?:source|note|generated|exported|printed)s?\b", re.IGNORECASE)
 
 
 def find_table(
@@ -36,6 +26,8 @@ def find_table(
         raise InputError(f"{file} has no rows of data.")
     figures = _figure_columns(head)
     top = _header_position(head, figures)
+    if top and any(head[top - 1]) and widths and _is_data(head[top], figures):
+        top -= 1  # Not a title, but a header with fewer cells than its rows.
     header, start = head[top], top + 1
     if titles := sum(map(any, head[:top])):
         notes.say(f"The table in {file} starts below {counted(titles, 'row')} of titles, which are not data.")
@@ -45,11 +37,9 @@ def find_table(
     elif start + 1 < len(head) and _is_units(head[start], figures):
         start += 1
         notes.say(f"The row below the column names of {file} holds units or descriptions, and was skipped.")
-    body = _without_empty_rows(frame.slice(start))
-    body = _without_repeated_header(file, body, header, notes)
-    body = body.head(sample_rows) if sample_rows and body.height > sample_rows else _without_footer(file, body, notes)
+    body = data_rows(file, frame.slice(start), header, notes, sample_rows)
     if widths and any(header):
-        body = _without_overlong_rows(file, body, widths[top], notes)
+        body = without_overlong_rows(file, body, widths[top], notes)
     if not body.height:
         raise InputError(f"{file} has no rows of data below its column names.")
     used = [(name, column) for name, column in zip(header, body, strict=True) if name or filled(column)]
@@ -81,9 +71,11 @@ def _header_position(head: list[Row], figures: list[int]) -> int:
         position for position, fill in enumerate(fills) if fill > usual / 2 or _heads_an_index(head[position], usual)
     ]
 
-    def likeness(position: int) -> tuple[int, int, bool]:
+    def likeness(position: int) -> tuple[int, int, bool, bool]:
         follows_gap = position == 0 or not fills[position - 1]
-        return len(set(_words(head[position], figures))), fills[position], follows_gap and position > wide[0]
+        is_comment = (head[position][0] or "").startswith("#")
+        words = len(set(_words(head[position], figures)))
+        return words, fills[position], not is_comment, follows_gap and position > wide[0]
 
     wordy = [position for position in wide[1:15] if len(_words(head[position], figures)) > len(figures) / 2]
     return max([wide[0], *wordy], key=likeness)
@@ -111,64 +103,3 @@ def _is_units(row: Row, figures: list[int]) -> bool:
     stands_alone = 0 < len(marks) == sum(cell is not None for cell in row)
     enough = stands_alone or len(words) >= max(2, len(figures) / 2) or any(word[0] in "([" for word in words)
     return enough and not any(_is_figure(row[position]) for position in figures)
-
-
-def _without_empty_rows(body: pl.DataFrame) -> pl.DataFrame:
-    if any(not column.has_nulls() for column in body):
-        return body
-    return body.filter(reduce(or_, (column.is_not_null() for column in body)))
-
-
-def _without_repeated_header(file: str, body: pl.DataFrame, header: Row, notes: Notes) -> pl.DataFrame:
-    """Files that were joined end to end repeat their header."""
-    named = [(column, name) for column, name in zip(body, header, strict=True) if name]
-    if len(named) < 2 or not (named[0][0] == named[0][1]).any() or any(_is_figure(name) for _, name in named):
-        return body
-    repeats = reduce(and_, (column.eq_missing(name) for column, name in named))
-    if repeats.any():
-        notes.say(f"{file} repeats its column names in {counted(int(repeats.sum()), 'row')}, which are not data.")
-    return body.filter(~repeats)
-
-
-def _without_footer(file: str, body: pl.DataFrame, notes: Notes) -> pl.DataFrame:
-    width = sum(filled(column) > 0 for column in body)
-    for _ in range(min(FOOTER_ROWS, body.height - 1)):
-        row = body.row(-1)
-        position, label = next((position, cell) for position, cell in enumerate(row) if cell)
-        alone = sum(cell is not None for cell in row) == 1
-        if alone and (REMARK.match(label) or (width > 2 and not _is_figure(label))):
-            notes.about(label, "Remarks below the table were skipped: {}.")
-        elif (TOTAL.fullmatch(label) and (body.to_series(position) == label).sum() == 1) or _sums_the_rest(body):
-            notes.say(f"The row of totals at the end of {file}, which starts with {quoted(label)}, was skipped.")
-        else:
-            break
-        body = body.head(-1)
-    return body
-
-
-def _sums_the_rest(body: pl.DataFrame) -> bool:
-    """Whether the last row is a total with no label."""
-    cells = [(column, cell) for column, cell in zip(body, body.row(-1), strict=True) if cell]
-    if body.height < 6 or len(cells) == body.width:
-        return False
-    for column, _ in cells:
-        numbers = column.cast(pl.Float64, strict=False)
-        last, rest = numbers[-1], numbers.head(-1)
-        if not last or (rest != 0).sum() < 3 or not abs(rest.sum() - last) <= 1e-6 * abs(last):
-            return False
-    return True
-
-
-def _without_overlong_rows(file: str, body: pl.DataFrame, width: int, notes: Notes) -> pl.DataFrame:
-    """A separator inside an unquoted value shifts the rest of its row into the wrong columns."""
-    if body.width <= width:
-        return body
-    overlong = reduce(or_, (column.is_not_null() for column in body.get_columns()[width:]))
-    if not (count := int(overlong.sum())):
-        return body
-    example = quoted(" | ".join(cell or "" for cell in body.filter(overlong).row(0)))
-    problem = f"{file} has {counted(count, 'row')} with more cells than its {width} column names, such as {example}"
-    if count > max(1, body.height / 20):
-        raise InputError(f"{problem}. Name every column, and put values that hold the separator in quotation marks.")
-    notes.say(f"{problem}; such rows were skipped, because their values may be in the wrong columns.")
-    return body.filter(~overlong)

@@ -32,6 +32,8 @@ _SYNONYMS = {
     "m²": "m2 sqm",
     "ft²": "ft2 sqft",
     "hp": "bhp",
+    "°c": "℃",
+    "°f": "℉",
 }
 _SPELLINGS = {word: unit for unit, words in _SYNONYMS.items() for word in [unit, *words.split()]}
 _MEASURES: list[dict[str, float]] = [
@@ -39,6 +41,7 @@ _MEASURES: list[dict[str, float]] = [
     {"mg": 0.001, "g": 1, "kg": 1000, "oz": 28.349523125, "lb": 453.59237},
     {"ml": 1, "cc": 1, "l": 1000},
     {"ms": 0.001, "s": 1, "min": 60, "h": 3600, "day": 86_400, "week": 604_800, "month": 2_629_800, "year": 31_557_600},
+    {"kb": 1, "mb": 1e3, "gb": 1e6, "tb": 1e9},
     {"m²": 1, "ft²": 0.09290304},
 ]
 _MULTIPLIER_WORDS = {"thousand": 1e3, "lakh": 1e5, "lac": 1e5, "million": 1e6, "mn": 1e6, "mio": 1e6} | {

@@ -163,7 +163,7 @@ def test_the_main_sheet_is_read_exactly(read, values, tmp_path):
     }
     assert "“Data”" in result.table.notes[0]
     assert values(read(path, sheet="about")) == {"a": [1, 2]}
-    with pytest.raises(InputError, match="no sheet “Other”. It has “About”"):
+    with pytest.raises(InputError, match=r"no sheet “Other”\. It has “About”"):
         read(path, sheet="Other")
     with pytest.raises(InputError, match="no rows"):
         read(path, sheet="Blank")
@@ -194,3 +194,21 @@ def test_a_preview_reads_only_the_start(read, values, monkeypatch, encoding):
     monkeypatch.setattr("engine.reading.delimited.PREVIEW_BYTES", 101)
     content = (CSV + BODY * 100 + '"never closed').encode(encoding)
     assert values(read(content, sample_rows=5)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("£5 off", "cp1252"), ("Señor Müller", "cp1252"), ("Санкт-Петербург", "cp1251"), ("大阪府です", "cp932")],
+)
+def test_windows_encodings(read, values, text, encoding):
+    assert values(read(f"a;b\n{text};1\nx;2\n".encode(encoding)))["a"] == [text, "x"]
+
+
+def test_marks_inside_cells_are_not_the_separator(read, values):
+    assert values(read("a,tags\n5,x|y|z\n7,z|w|x\n")) == {"a": [5, 7], "tags": ["x|y|z", "z|w|x"]}
+    assert values(read("a;b;c\n1,5;2;x\n2,5;3\n3,5;1;y\n"))["a"] == [1.5, 2.5, 3.5]
+
+
+def test_only_true_summaries_are_skipped(read):
+    assert read("grade,y\nGood,1\nBad,2\nAverage,3\n").rows_read == 3
+    assert read("g,y\nA,1\nA,2\nSubtotal,3\nB,4\nSubtotal,4\nTotal,7\n").rows_read == 3
