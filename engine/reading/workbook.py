@@ -1,7 +1,10 @@
 """Excel workbooks: chooses the sheet and gives its cells as text, since a title shares a column with numbers."""
 
+import re
 import zipfile
+import zlib
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,13 +20,16 @@ from engine.table import plain
 if TYPE_CHECKING:
     from fastexcel import ExcelSheet
 
+LAST_CELL = re.compile(rb'<dimension ref="[A-Z0-9]+:([A-Z]{1,3})([0-9]{1,9})"')
+CELL_BYTES = 32
+
 
 def load_workbook(path: Path, reading: Reading, notes: Notes, sample_rows: int | None) -> Sheet:
     import fastexcel
 
     try:
         with zipfile.ZipFile(path) as archive:
-            check_size(path.name, unpacked_bytes=sum(member.file_size for member in archive.infolist()))
+            _check_unpacked_size(path.name, archive)
         book = fastexcel.read_excel(path.read_bytes())
         limit = sample_rows + HEAD_ROWS if sample_rows else None
         names = _named(book.sheet_names, reading.sheet, path.name)
@@ -32,7 +38,7 @@ def load_workbook(path: Path, reading: Reading, notes: Notes, sample_rows: int |
         check_size(path.name, rows=main.total_height - 1, columns=main.width)
         exact = book.load_sheet(main.name, header_row=None, dtypes="float", n_rows=limit)
         grid = list(map(_cells, main.to_polars().get_columns(), exact.to_polars().get_columns()))
-    except (zipfile.BadZipFile, fastexcel.FastExcelError):
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, fastexcel.FastExcelError):
         raise InputError(
             f"{path.name} is damaged, or is an archive and not a workbook. Unpack it, or save it again as xlsx or CSV."
         ) from None
@@ -42,6 +48,18 @@ def load_workbook(path: Path, reading: Reading, notes: Notes, sample_rows: int |
             "--sheet chooses another."
         )
     return replace(find_table(path.name, grid, notes, sample_rows), origin="workbook")
+
+
+def _check_unpacked_size(file: str, archive: zipfile.ZipFile) -> None:
+    check_size(file, unpacked_bytes=sum(member.file_size for member in archive.infolist()))
+    # A sheet is unpacked as a full rectangle, so one stray cell in a far corner can fill the memory.
+    for name in archive.namelist():
+        if name.startswith("xl/worksheets/"):
+            with archive.open(name) as member:
+                corner = LAST_CELL.search(member.read(4096))
+            if corner:
+                columns = reduce(lambda number, letter: number * 26 + letter - ord("A") + 1, corner[1], 0)
+                check_size(file, unpacked_bytes=columns * int(corner[2]) * CELL_BYTES)
 
 
 def _named(names: list[str], wanted: str | None, file: str) -> list[str]:

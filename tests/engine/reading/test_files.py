@@ -212,3 +212,21 @@ def test_marks_inside_cells_are_not_the_separator(read, values):
 def test_only_true_summaries_are_skipped(read):
     assert read("grade,y\nGood,1\nBad,2\nAverage,3\n").rows_read == 3
     assert read("g,y\nA,1\nA,2\nSubtotal,3\nB,4\nSubtotal,4\nTotal,7\n").rows_read == 3
+
+
+def test_a_stray_cell_in_a_far_corner_is_refused_unread(read, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "a")
+        sheet.write("XFD1048576", 1)
+    with pytest.raises(InputError, match="when unpacked"):
+        read(tmp_path / "a.xlsx")
+
+
+def test_a_chart_sheet_is_passed_over(read, values, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        chart = book.add_chart({"type": "line"})
+        chart.add_series({"values": "=Data!$A$2:$A$3"})
+        book.add_chartsheet().set_chart(chart)
+        book.add_worksheet("Data").write_column(0, 0, ["a", 5, 7])
+    assert values(read(tmp_path / "a.xlsx")) == {"a": [5, 7]}
