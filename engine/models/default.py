@@ -1,11 +1,38 @@
-"""The default recipe: quantiles of the training targets that share a row's leaves in a forest."""
+"""The default recipe: a blended centre, a learned size of its error, and quantiles of the error in that unit.
+
+Each stage learns from the earlier stages' predictions for rows that they did not see.
+"""
 
 from typing import Self
 
 import numpy as np
-from sklearn.ensemble import ExtraTreesRegressor
+from scipy.optimize import nnls
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 from engine.arrays import Floats, Ints, Mask
+from engine.models.forest import Forest
+from engine.models.smooth import SmoothBasis, cross_fit_ridge
+from engine.models.standard_columns import Encoder
+from engine.models.target_scale import candidate_scales, winsorise
+
+INNER_FOLDS = 5
+MOST_ROWS = 150_000
+MOST_CELLS = 8_000_000
+CHUNK_ROWS = 20_000
+SCREENING_ROWS = 3_000
+SCREENING_TREES = 10
+SCREENING_LEAF_ROWS = 3
+LEADING_COLUMNS = 40
+# Trees in a forest × rows: small tables afford more trees.
+TREE_ROWS = 150_000
+FEWEST_TREES, MOST_TREES = 24, 80
+# Two forests that choose their splits differently make different mistakes.
+COLUMN_SHARE, GREEDY_COLUMN_SHARE = 0.45, 0.8
+SIZE_LEAF_ROWS = 20
+SMALLEST_SIZE_SHARE = 0.02
+TAIL_ROWS_PER_LEAF = 3
+ROWS_PER_ROUND = 120
+MOST_ROUNDS = 40
 
 
 class DefaultModel:
@@ -15,12 +42,108 @@ class DefaultModel:
         self.seed = seed
 
     def fit(self, values: Floats, target: Floats, clusters: Ints | None = None) -> Self:
-        self._forest = ExtraTreesRegressor(
-            60, min_samples_leaf=max(2, len(target) // 20_000), max_features=0.5, random_state=self.seed
-        ).fit(np.nan_to_num(values), target)
+        """`clusters` gives copies of a row, or rows of one entity, the same number."""
+        random = np.random.default_rng(self.seed)
+        rows, units = _choose_rows(values, target, clusters, random)
+        target = target[rows].astype(float)
+        folds = random.permutation(units.max() + 1)[units] % INNER_FOLDS
+        trees = int(np.clip(TREE_ROWS / len(rows), FEWEST_TREES, MOST_TREES))
+
+        self._encoder = Encoder(self.categorical)
+        columns = self._encoder.fit_transform(values[rows], winsorise(target), folds)
+        trend = self._fit_trend(columns, target, folds, random)
+        scaled = self._scale.forward(target)
+        tame = winsorise(scaled)
+
+        inputs = np.column_stack([columns[:, self._leading], trend])
+        self._direct = Forest(trees, 1, GREEDY_COLUMN_SHARE, random)
+        self._corrective = Forest(trees, 1, COLUMN_SHARE, random)
+        members, doubt = _members(
+            trend,
+            self._direct.fit_predict(inputs, tame, units),
+            self._corrective.fit_predict(inputs, tame - trend, units),
+        )
+        self._blend = nnls(members, tame)[0]
+        centre = members @ self._blend
+
+        inputs = np.column_stack([inputs, centre, doubt])
+        error = np.abs(tame - centre)
+        self._sizer = Forest(trees, SIZE_LEAF_ROWS, COLUMN_SHARE, random)
+        self._smallest_size = SMALLEST_SIZE_SHARE * error.mean() + np.finfo(float).eps
+        size = self._sizer.fit_predict(inputs, error, units)[0] + self._smallest_size
+
+        inputs = np.column_stack([inputs, size])
+        self._tails = [
+            self._tail_model(quantile, len(rows)).fit(inputs, (scaled - centre) / size)
+            for quantile in (self.alpha / 2, 1 - self.alpha / 2)
+        ]
         return self
 
     def predict(self, values: Floats) -> Floats:
-        """Rows × (lower, centre, upper)."""
-        votes = np.array([tree.predict(np.nan_to_num(values)) for tree in self._forest.estimators_])
-        return np.quantile(votes, [self.alpha / 2, 0.5, 1 - self.alpha / 2], axis=0).T
+        """Rows × (lower, centre, upper), in that order of size."""
+        predictions = np.empty((len(values), 3))
+        for start in range(0, len(values), CHUNK_ROWS):
+            predictions[start : start + CHUNK_ROWS] = self._predict_chunk(values[start : start + CHUNK_ROWS])
+        return predictions
+
+    def _predict_chunk(self, values: Floats) -> Floats:
+        columns = self._encoder.transform(values)
+        trend = self._basis.expand(columns) @ self._trend_weights
+        inputs = np.column_stack([columns[:, self._leading], trend])
+        members, doubt = _members(trend, self._direct.predict(inputs), self._corrective.predict(inputs))
+        centre = members @ self._blend
+        inputs = np.column_stack([inputs, centre, doubt])
+        size = self._sizer.predict(inputs)[0] + self._smallest_size
+        inputs = np.column_stack([inputs, size])
+        lower, upper = np.sort([centre + size * tail.predict(inputs) for tail in self._tails], axis=0)
+        return self._scale.back(np.column_stack([lower, centre.clip(lower, upper), upper]))
+
+    def _fit_trend(self, columns: Floats, target: Floats, folds: Ints, random: np.random.Generator) -> Floats:
+        """Picks the leading columns, and the target's scale on which the ridge errs least. Returns its predictions."""
+        scales = candidate_scales(target)
+        targets = np.column_stack([winsorise(scale.forward(target)) for scale in scales])
+        sample = random.permutation(len(target))[:SCREENING_ROWS]
+        screen = Forest(SCREENING_TREES, SCREENING_LEAF_ROWS, COLUMN_SHARE, random)
+        screen.fit_predict(columns[sample], targets[sample].mean(axis=1), np.arange(len(sample)))
+        importance = screen.importance()
+        self._leading = np.argsort(-importance, kind="stable")[:LEADING_COLUMNS]
+        self._basis = SmoothBasis(columns, self._leading, importance, random)
+        fits = cross_fit_ridge(self._basis.expand(columns), targets, folds)
+        best = np.argmin([np.abs(scale.back(fit[1]) - target).mean() for scale, fit in zip(scales, fits, strict=True)])
+        self._scale = scales[best]
+        self._trend_weights, trend = fits[best]
+        return trend
+
+    def _tail_model(self, quantile: float, rows: int) -> HistGradientBoostingRegressor:
+        """Starts from one quantile for all rows, and departs from it as far as the number of rows allows."""
+        return HistGradientBoostingRegressor(
+            loss="quantile",
+            quantile=quantile,
+            max_iter=int(np.clip(rows / ROWS_PER_ROUND, 1, MOST_ROUNDS)),
+            max_leaf_nodes=12,
+            min_samples_leaf=int(np.ceil(TAIL_ROWS_PER_LEAF / (self.alpha / 2))),
+            max_features=0.4,
+            max_bins=63,
+            early_stopping=False,
+            random_state=self.seed,
+        )
+
+
+def _members(trend: Floats, direct: tuple[Floats, Floats], corrective: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    """The three estimates of the centre, and how much they and the trees disagree."""
+    members = np.column_stack([trend, direct[0], trend + corrective[0]])
+    return members, np.column_stack([members.std(axis=1), direct[1] + corrective[1]])
+
+
+def _choose_rows(
+    values: Floats, target: Floats, clusters: Ints | None, random: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """The rows to learn from, without copies and within the budget, and the unit that each is left out with."""
+    rows = np.sort(random.permutation(len(target))[: min(MOST_ROWS, MOST_CELLS // values.shape[1])])
+    if clusters is not None:
+        records = np.ascontiguousarray(np.column_stack([clusters[rows], target[rows], values[rows]]))
+        rows = rows[np.unique(records.view(f"V{records.strides[0]}"), return_index=True)[1]]
+        units = np.unique(clusters[rows], return_inverse=True)[1]
+        if units.max() + 1 >= INNER_FOLDS:
+            return rows, units
+    return rows, np.arange(len(rows))
