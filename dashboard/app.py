@@ -10,14 +10,14 @@ from flask import Flask, g, request
 from flask.sessions import SecureCookieSessionInterface
 from werkzeug.middleware.proxy_fix import ProxyFix
 
+from dashboard.access import current_visitor, guard
 from dashboard.address import Address
 from dashboard.resources import ASSETS, templates
 from dashboard.routing import problem_page, render
+from dashboard.settings import ServerSettings
 from dashboard.ui.shell import shell
 from dashboard.web import actions, api
-from dashboard.web.access import current_visitor, guard
 from dashboard.web.responses import finish_responses
-from dashboard.web.settings import ServerSettings
 from dashboard.web.sign_in import session_key, sign_in_routes
 from engine.errors import CoverlensError
 from engine.pipeline import WINE

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import polars as pl
 from dash import html
 
+from dashboard.access import SignInRequiredError, Visitor
 from dashboard.address import Address
 from dashboard.context import RunContext
 from dashboard.pages import (
@@ -25,7 +26,6 @@ from dashboard.pages import (
 from dashboard.ui import blocks
 from dashboard.ui.blocks import Node, Page
 from dashboard.ui.shell import shell
-from dashboard.web.access import SignInRequiredError, Visitor
 from engine.audit.columns import follows_outcome
 from engine.audit.summary import NO_ROWS
 from engine.errors import CoverlensError, InputError, NotApplicableError, NotFoundError

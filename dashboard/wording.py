@@ -28,6 +28,7 @@ METHOD_PROMISES = {
     "imported": "Made elsewhere, and audited as given.",
 }
 MOST_NAMED = 2
+LONGEST_NAMING = 100
 OVER_COVERAGE = 0.3  # of α
 
 
@@ -62,10 +63,11 @@ def headline(summary: Summary) -> str:
     overall, promised = summary["overall"], level_text(summary["level"])
     these = "the intervals for these rows" if summary["filters"] else "these intervals"
     held = f"they promise to hold {promised} of true values and hold {percent(overall['coverage'])}"
-    places = [place["description"] for place in short_places(summary)]
-    where = "; or where ".join(places[:MOST_NAMED])
-    if len(places) > MOST_NAMED:
-        where += f"; or in {counted(len(places) - MOST_NAMED, 'more place')}"
+    places = _places_to_name(summary)
+    named = places[: MOST_NAMED if len("".join(places[:MOST_NAMED])) <= LONGEST_NAMING else 1]
+    where = ", or where ".join(named)
+    if len(places) > len(named):
+        where += f", or in {counted(len(places) - len(named), 'other place')}"
     if overall["verdict"] == "short":
         return (
             f"Do not trust {these}: they promise to hold {promised} of true values but hold "
@@ -80,6 +82,17 @@ def headline(summary: Summary) -> str:
         f"There are too few rows to tell: {these} promise to hold {promised} of true values, and their real share "
         f"could be anywhere from {percent(overall['ci_low'])} to {percent(overall['ci_high'])}."
     )
+
+
+def _places_to_name(summary: Summary) -> list[str]:
+    """A weak spot that lies inside a short group adds nothing to a headline."""
+    places = short_places(summary)
+    groups = [place["description"] for place in places if "group" in place]
+    return [
+        place["description"]
+        for place in places
+        if "group" in place or not any(f" and {group} and " in f" and {place['description']} and " for group in groups)
+    ]
 
 
 def short_places(summary: Summary) -> list[dict[str, Any]]:

@@ -34,8 +34,8 @@ class Fitter:
         training, recipe = problem.training, problem.recipe
         arrays = training.values, training.categorical, problem.target, problem.clusters, problem.held_out
         self._key = digest(*arrays, repr(recipe), model_identity([recipe.model.estimator]))
-        # The default recipe releases the GIL. A search or a stranger's estimator may not.
-        self._run = partial(run_tasks, threads=not (recipe.tune or recipe.model.estimator), scheduler=scheduler)
+        # A few long fits spend their time outside the GIL. A search is hundreds of short ones, which do not.
+        self._run = partial(run_tasks, threads=not recipe.tune, scheduler=scheduler)
 
     def fit(self, folds: Ints, progress: Progress) -> Fits:
         choices = self._tune_once(progress)

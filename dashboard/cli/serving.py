@@ -17,7 +17,7 @@ def serve(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Serve the dashboard. An empty store gets the simulated demo."""
-    from dashboard.web.settings import ServerSettings, is_loopback
+    from dashboard.settings import ServerSettings, is_loopback
 
     prefix, personal = ServerSettings.from_environment().url_prefix, is_loopback(host)
     try:

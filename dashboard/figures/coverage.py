@@ -22,6 +22,7 @@ from engine.text import counted, percent
 
 ROW_HEIGHT = 26
 MOST_TICKS = 12
+FEWEST_TO_SET_THE_SCALE = 10
 GRID_SHAPES = {"short": "◆ ", "meets": "● ", "unclear": "○ ", None: ""}
 GRID_COLOURS = {"meets": "rgba(23,145,122,0.3)", "unclear": "rgba(139,144,154,0.13)", "short": "rgba(217,89,15,0.5)"}
 
@@ -35,24 +36,30 @@ def dot_plot(
 ) -> Figure:
     """One line for each row or, given the title of an ordered axis in `across`, one column."""
     along, other = ("y", "x") if across else ("x", "y")
-    traces = []
+    limits, traces = _coverage_range(rows, view), []
     for verdict, (colour, symbol) in VERDICT_MARKS.items():
         if positions := [i for i, row in enumerate(rows) if row["verdict"] == verdict]:
-            picked = [rows[i] for i in positions]
+            picked = [rows[i] | {"coverage": max(rows[i]["coverage"], limits[0])} for i in positions]
+            arrow = "triangle-down-open" if across else "triangle-left-open"
+            symbols = [arrow if rows[i]["coverage"] < limits[0] else symbol for i in positions]
+            mark = {"color": colour, "size": 9, "line": {"width": 1.5, "color": colour}}
             trace: dict[str, Any] = {
                 "type": "scatter",
                 "mode": "markers",
-                "name": VERDICT_WORDS[verdict],
                 along: [round(row["coverage"], 4) for row in picked],
                 other: positions,
                 f"error_{along}": _error_bars(picked, colour),
-                "marker": {"color": colour, "symbol": symbol, "size": 9, "line": {"width": 1.5, "color": colour}},
+                "marker": mark | {"symbol": symbols},
                 "hovertext": [_hover(labels[i], rows[i]) for i in positions],
                 "hoverinfo": "text",
                 "cliponaxis": False,
+                "showlegend": False,
             }
-            traces.append(trace | ({"customdata": [links[i] for i in positions]} if links else {}))
-    share, shapes = share_axis("Coverage", range=_coverage_range(rows, view)), target_shapes(along, view)
+            key = series(
+                [None], [None], [], name=VERDICT_WORDS[verdict], mode="markers", marker=mark | {"symbol": symbol}
+            )
+            traces += [trace | ({"customdata": [links[i] for i in positions]} if links else {}), key]
+    share, shapes = share_axis("Coverage", range=limits), target_shapes(along, view)
     if across:
         x = label_axis(labels, across, every=-(-len(labels) // MOST_TICKS) or 1)
         return figure(traces, x, share, shapes=shapes, showlegend=True)
@@ -113,11 +120,13 @@ def _error_bars(rows: Sequence[Row], colour: str) -> dict[str, Any]:
 
 
 def _coverage_range(rows: Sequence[Row], view: View) -> list[float]:
-    """Every dot shows. The long bars of tiny groups may run off the edge."""
-    lowest = min([view.lowest_acceptable, *(max(row["ci_low"], row["coverage"] - 0.15) for row in rows)])
+    """A tiny group must not squeeze the rest: its bar may run off the edge, and its dot become an arrow there."""
+    telling = [row for row in rows if row["n"] >= FEWEST_TO_SET_THE_SCALE or row["verdict"] == "short"] or rows
+    lowest = min([view.lowest_acceptable, *(max(row["ci_low"], row["coverage"] - 0.15) for row in telling)])
     highest = max([view.rule.level, *(row["ci_high"] for row in rows)])
     return [max(-0.01, lowest - 0.02), min(1.005, highest + 0.02)]
 
 
 def _hover(label: str, row: Row) -> str:
-    return f"<b>{text(label, 80)}</b><br>{figure_with_bar(row)}<br>{counted(row['n'], 'row')} · {VERDICT_WORDS[row['verdict']]}"
+    size = f"{counted(row['n'], 'row')} · {VERDICT_WORDS[row['verdict']]}"
+    return f"<b>{text(label, 80)}</b><br>{figure_with_bar(row)}<br>{size}"

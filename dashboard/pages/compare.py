@@ -3,6 +3,7 @@
 import polars as pl
 from dash import html
 
+from dashboard.access import Visitor
 from dashboard.address import Address
 from dashboard.context import RunContext
 from dashboard.pages.overview import setting_text
@@ -10,7 +11,6 @@ from dashboard.ui import blocks, controls
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
 from dashboard.ui.shell import PICKER_RUNS, copy_link, run_label, simulated_label
-from dashboard.web.access import Visitor
 from engine.audit.comparison import Comparison, compare, differences
 from engine.audit.filters import describe_all
 from engine.audit.summary import require_rows

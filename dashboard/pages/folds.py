@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from dashboard.access import current_visitor
 from dashboard.context import RunContext
 from dashboard.figures import folds as figures
 from dashboard.figures.base import amount_axis, chart, share_axis
@@ -11,7 +12,6 @@ from dashboard.pages.job import background_status
 from dashboard.ui import blocks, controls
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
-from dashboard.web.access import current_visitor
 from engine.audit.folds import FoldSpread, fold_spread
 from engine.audit.selection import Selection
 from engine.audit.sweep import across_folds, with_folds

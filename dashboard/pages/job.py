@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from dashboard.access import Visitor
 from dashboard.address import Address
 from dashboard.ui import blocks
 from dashboard.ui.blocks import Node, Page
 from dashboard.ui.controls import post_button
-from dashboard.web.access import Visitor
 from engine.jobs.queue import Job
 
 

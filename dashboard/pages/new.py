@@ -5,12 +5,12 @@ from typing import Any
 
 from dash import html
 
+from dashboard.access import Visitor
 from dashboard.address import Address
 from dashboard.pages.rows import cell_text
 from dashboard.ui import blocks, controls
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
-from dashboard.web.access import Visitor
 from engine.errors import InputError
 from engine.jobs.queue import Kind
 from engine.limits import MAX_COLUMNS, MAX_ROWS, MAX_UPLOAD_BYTES

@@ -110,13 +110,16 @@ def _findings(context: RunContext, findings: list[wording.Finding]) -> Node:
     if not any(finding.tone == "short" for finding in findings):
         text = "No single group, decile or searched slice is shown to fall short."
         items.append(html.Li(blocks.link(text, context.page("weak-spots")), className="verdict note"))
-    remedy = None
-    if not context.run.imported and (places := [f.conditions for f in findings if f.conditions]):
-        column = places[0][0]["column"]
-        if column != context.view.rule.calibrate:
-            target = context.page("methods").changed(calibrate=column)
-            remedy = blocks.actions(blocks.link(f"Try the remedy: calibrate by {column}", target, "button"))
-    return blocks.section("Findings", None, html.Ul(items, className="findings"), remedy)
+    return blocks.section("Findings", None, html.Ul(items, className="findings"), _remedy(context, findings))
+
+
+def _remedy(context: RunContext, findings: list[wording.Finding]) -> Node:
+    """Offers calibration by the column of the plainest shortfall."""
+    places = sorted((finding.conditions for finding in findings if finding.conditions), key=len)
+    if context.run.imported or not places or (column := places[0][0]["column"]) == context.view.rule.calibrate:
+        return None
+    target = context.page("methods").changed(calibrate=column)
+    return blocks.actions(blocks.link(f"Try the remedy: calibrate by {column}", target, "button"))
 
 
 def _tiles(overall: dict[str, Any]) -> Node:
@@ -159,5 +162,6 @@ def _pictures(context: RunContext) -> Node:
 
 def _data_notes(context: RunContext) -> list[str]:
     about = context.run.about
-    notes = [f"Read {counted(about.rows_read, 'row')}, of which {about.rows_used:,} were used.", *about.notes]
+    used = "all" if about.rows_used == about.rows_read else f"{about.rows_used:,}"
+    notes = [f"Read {counted(about.rows_read, 'row')}, and used {used} of them.", *about.notes]
     return notes if about.floor is None else [*notes, f"Lower bounds stop at {amount(about.floor)}."]

@@ -2,12 +2,12 @@
 
 import polars as pl
 
+from dashboard.access import Visitor
 from dashboard.address import Address
 from dashboard.ui import blocks
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
 from dashboard.ui.controls import post_button
-from dashboard.web.access import Visitor
 from dashboard.wording import METHOD_NAMES
 from engine.text import NO_VALUE, counted, level_text
 

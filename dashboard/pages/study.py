@@ -6,6 +6,7 @@ from typing import Any
 
 from dash import html
 
+from dashboard.access import Visitor
 from dashboard.address import Address
 from dashboard.figures import folds as figures
 from dashboard.figures.base import axis, chart, share_axis
@@ -14,7 +15,6 @@ from dashboard.ui import blocks, controls
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
 from dashboard.ui.shell import copy_link, simulated_label
-from dashboard.web.access import Visitor
 from engine.jobs.queue import Jobs
 from engine.pipeline import WINE
 from engine.studies.queries import Study, StudyView

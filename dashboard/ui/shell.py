@@ -2,12 +2,12 @@
 
 from dash import html
 
+from dashboard.access import Visitor
 from dashboard.address import Address
 from dashboard.context import RunContext
 from dashboard.ui.blocks import Node, Page, link, opening
 from dashboard.ui.controls import NAVIGATE, aria, data, post_button, select
 from dashboard.ui.filter_bar import filter_bar
-from dashboard.web.access import Visitor
 from dashboard.wording import METHOD_NAMES
 from engine.audit.view import NO_CALIBRATION
 from engine.pipeline import WINE

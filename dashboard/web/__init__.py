@@ -1,1 +1,1 @@
-"""The server around the pages: settings, access, the API, actions and gunicorn."""
+"""The server around the pages: the API, actions, sign-in, response headers and gunicorn."""

@@ -2,8 +2,8 @@
 
 from flask import Blueprint, Response, request
 
+from dashboard.access import EDITOR_BLUEPRINT, current_visitor
 from dashboard.pages import new
-from dashboard.web.access import EDITOR_BLUEPRINT, current_visitor
 from dashboard.web.api import json_response, request_address
 from engine.errors import InputError
 from engine.jobs.queue import Jobs, sweep_job_id

@@ -8,13 +8,13 @@ import polars as pl
 from flask import Blueprint, Response, current_app, request
 from werkzeug.utils import secure_filename
 
+from dashboard.access import current_visitor
 from dashboard.address import Address
 from dashboard.context import RunContext
 from dashboard.formats import csv_chunks, to_json
 from dashboard.pages import compare, runs, study
 from dashboard.report import report_html
 from dashboard.routing import RUN_TABLES
-from dashboard.web.access import current_visitor
 from engine.audit.rows import export_rows
 from engine.audit.summary import NO_ROWS, summarise
 from engine.errors import NotFoundError

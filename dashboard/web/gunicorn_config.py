@@ -23,4 +23,4 @@ def on_starting(arbiter: Any) -> None:
     os.environ["COVERLENS_SERVER_PID"] = str(os.getpid())
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s %(message)s")
     logging.getLogger("coverlens").setLevel(os.environ.get("COVERLENS_LOG_LEVEL", "INFO").upper())
-    subprocess.run([sys.executable, "-P", "-m", "dashboard.web.built_ins"], check=False)
+    subprocess.run([sys.executable, "-P", "-m", "dashboard.cli.built_ins"], check=False)

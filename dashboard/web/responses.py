@@ -8,7 +8,7 @@ from flask import Flask, Response, g, redirect, request
 from flask.typing import ResponseReturnValue
 from flask_compress import Compress
 
-from dashboard.web.access import ForbiddenError, SignInRequiredError
+from dashboard.access import ForbiddenError, SignInRequiredError
 from dashboard.web.api import json_response, request_address
 from engine.errors import CoverlensError, NotFoundError, StoreError
 

@@ -10,9 +10,9 @@ import cachetools
 from flask import Blueprint, Response, jsonify, redirect, request, session
 from flask.typing import ResponseReturnValue
 
+from dashboard.access import Role
 from dashboard.resources import ASSETS, templates
-from dashboard.web.access import Role
-from dashboard.web.settings import ServerSettings
+from dashboard.settings import ServerSettings
 from engine.errors import NotFoundError
 from engine.store import Store
 

@@ -18,6 +18,7 @@ RANGE_STEPS = 50
 FEWEST_ROWS = 12
 # What a description must pay, in log-likelihood, for each thing it says. Short descriptions win ties.
 COST_OF_AN_EDGE = 1.2
+SHARE_OF_AN_EDGE = 0.06
 
 
 def surprise(rows: Floats, misses: Floats, expected: float) -> Floats:
@@ -82,7 +83,7 @@ class Ranges:
         starts, ends = np.triu_indices(last + 1)
         edges = (starts > 0).astype(int) + (ends < last)
         self._starts, self._ends = np.append(starts[edges > 0], last + 1), np.append(ends[edges > 0], last + 1)
-        self._costs = COST_OF_AN_EDGE * np.append(edges[edges > 0], 1)
+        self._edges = np.append(edges[edges > 0], 1)
 
     def _round_cuts(self) -> Floats:
         cuts = quantile_cuts(self._known, RANGE_STEPS)
@@ -96,10 +97,10 @@ class Ranges:
         np.cumsum([rows, misses], axis=1, out=totals[:, 1:])
         inside = totals.take(self._ends + 1, axis=1) - totals.take(self._starts, axis=1)
         gains = surprise(inside[0], inside[1], expected)
-        winner = int((gains - self._costs).argmax())
+        winner = int((gains * (1 - SHARE_OF_AN_EDGE * self._edges) - COST_OF_AN_EDGE * self._edges).argmax())
         cells = np.zeros(self.size, dtype=bool)
         cells[self._starts[winner] : self._ends[winner] + 1] = True
-        return gains[winner], self._costs[winner], cells
+        return gains[winner], COST_OF_AN_EDGE * self._edges[winner], cells
 
     def to_filter(self, cells: Mask) -> Filter:
         first, last = np.flatnonzero(cells)[[0, -1]]

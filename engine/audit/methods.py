@@ -9,6 +9,8 @@ from engine.audit.selection import Selection
 from engine.errors import InputError
 from engine.spec import METHODS
 
+FEWEST_ROWS_TO_BE_WORST = 30
+
 
 @dataclass(frozen=True)
 class Remedy:
@@ -30,7 +32,11 @@ def _method_row(selection: Selection, method: str) -> dict:
         return {"method": method, "problem": str(too_few_rows)}
     groups = coverage.audited_groups(under)
     # The worst group is the one with the most evidence against it; the lowest share would always be a lone row.
-    worst = groups.sort("p_value", "coverage").head(1).to_dicts()
+    worst = (
+        groups.sort((pl.col("n") < FEWEST_ROWS_TO_BE_WORST) & (pl.col("verdict") != "short"), "p_value", "coverage")
+        .head(1)
+        .to_dicts()
+    )
     return {
         "method": method,
         **coverage.overall(under).row(0, named=True),

@@ -59,10 +59,9 @@ class Selection:
             below, above = np.count_nonzero(self.side == BELOW), np.count_nonzero(self.side == ABOVE)
             counts = np.array([[self.count - below - above, below, above]])
         else:
-            counts = np.zeros((size, SIDES), dtype=np.int64)
             missed, sides = self._misses
-            counts += np.bincount(codes[missed].astype(np.intp) * SIDES + sides, minlength=counts.size).reshape(
-                -1, SIDES
+            counts = np.bincount(codes[missed].astype(np.intp) * SIDES + sides, minlength=size * SIDES).reshape(
+                size, SIDES
             )
             counts[:, COVERED] = np.bincount(codes, minlength=size) - counts.sum(axis=1)
         n = counts.sum(axis=1)

@@ -16,6 +16,7 @@ MOST_CANDIDATES = 6
 MOST_COLUMNS = 30
 BEAM = 10
 LEAST_SCORE = 2.0
+KEPT_PER_CONDITION = 0.85  # a further condition must sharpen a slice by a good share, however strong the slice is
 
 
 @dataclass
@@ -24,9 +25,9 @@ class Slice:
     """By axis: the cells and their cost."""
     score: float = 0.0
 
-    @property
-    def cost(self) -> float:
-        return sum(cost for _, cost in self.conditions.values())
+    def scored(self, gain: float) -> "Slice":
+        cost = sum(cost for _, cost in self.conditions.values())
+        return Slice(self.conditions, float(gain) * KEPT_PER_CONDITION ** (len(self.conditions) - 1) - cost)
 
     @property
     def key(self) -> frozenset[tuple[int, bytes]]:
@@ -74,7 +75,7 @@ class _Search:
             rows = rows[cells.take(self._axes[axis].codes.take(rows))]
         return rows
 
-    def _totals(self, rows: Ints) -> tuple[Floats, Floats]:
+    def _totals(self, rows: Ints) -> tuple[Any, Any]:
         return self._weights[rows].sum(), self._misses[rows].sum()
 
     def _extensions(self, parent: Slice, axes: Sequence[int]) -> list[Slice]:
@@ -85,17 +86,17 @@ class _Search:
         for position in (axis for axis in axes if axis not in parent.conditions):
             axis = self._axes[position]
             codes = axis.codes.take(rows)
-            counts: Any = np.bincount(codes, weights, axis.size), np.bincount(codes[missed], misses[missed], axis.size)
-            gain, cost, cells = axis.best(*counts, self._expected)
-            cost += self._column_cost
-            children.append(Slice(parent.conditions | {position: (cells, cost)}, gain - cost - parent.cost))
+            in_cells: Any = np.bincount(codes, weights, axis.size)
+            missed_in_cells: Any = np.bincount(codes[missed], misses[missed], axis.size)
+            gain, cost, cells = axis.best(in_cells, missed_in_cells, self._expected)
+            children.append(Slice(parent.conditions | {position: (cells, cost + self._column_cost)}).scored(gain))
         return children
 
     def _refined(self, piece: Slice) -> Slice:
         """A condition chosen alone is blurred by rows that the others exclude, so each is chosen again, or dropped."""
         for axis in [*piece.conditions] * 2:
             rest = piece.without(axis)
-            rest.score = float(surprise(*self._totals(self.rows_of(rest)), self._expected)) - rest.cost
+            rest = rest.scored(float(surprise(*self._totals(self.rows_of(rest)), self._expected)))
             options = [piece, *self._extensions(rest, [axis]), *([rest] if rest.conditions else [])]
             piece = max(options, key=lambda option: option.score)
         return piece

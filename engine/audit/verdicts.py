@@ -54,7 +54,9 @@ def size_to_settle(coverage: Floats, size: Floats, level: float, lowest_acceptab
         trial = np.sqrt(too_few * enough)
         done = settled(trial)
         too_few, enough = np.where(done, too_few, trial), np.where(done, trial, enough)
-    return np.where(settled(enough), enough, np.nan)
+    # A few rows say little about coverage, so never promise fewer than a flawless group needs to pass.
+    flawless = np.log(ERROR_BAR_TAIL) / np.log(lowest_acceptable)
+    return np.where(settled(enough), np.maximum(enough, flawless), np.nan)
 
 
 def detectable_coverage(size: float, level: float, risk: float, power: float = 0.8) -> float | None:

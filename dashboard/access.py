@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from flask import g, request, session
 
-from dashboard.web.settings import ServerSettings, is_loopback
+from dashboard.settings import ServerSettings, is_loopback
 from engine.errors import CoverlensError, NotFoundError, StoreError
 from engine.jobs.queue import Job, Jobs
 from engine.store import Store

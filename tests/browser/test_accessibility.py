@@ -1,0 +1,77 @@
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from dashboard.routing import RUN_MODULES
+from tests.browser.steps import charts_drawn, new_view
+from tests.support import fetch, server
+
+PAGES = [f"/runs/shops/{name}" for name in RUN_MODULES] + [
+    "/runs/shops/subgroups?by=year&cross=kind&in.region=east&edit=year&evidence=all",
+    "/runs/shops/methods?calibrate=region",
+    "/runs/shops?level=-5",
+    "/runs/secret/folds",
+    "/runs/vendor",
+    "/runs",
+    "/compare?a=shops&b=secret",
+    "/folds/wine",
+    "/new",
+]
+SCREENS = {"wide and light": (1360, "light"), "narrow and dark": (390, "dark")}
+
+
+def serious_findings(page):
+    charts_drawn(page)
+    violations = Axe().run(page).response["violations"]
+    return [(v["id"], v["nodes"][0]["html"][:160]) for v in violations if v["impact"] in ("serious", "critical")]
+
+
+@pytest.mark.parametrize("screen", SCREENS)
+def test_no_page_has_a_serious_finding_or_overflows(site, visit, copied, screen):
+    width, scheme = SCREENS[screen]
+    page = visit(site, viewport={"width": width, "height": 844}, color_scheme=scheme)
+    upload = page.request.post(f"{site}/actions/upload?name=a.csv", data="x,y\n1,2\n3,5\n").json()
+    job = page.request.post(f"{site}/actions/start?target=y&upload={upload['upload']}").json()
+    report = copied.home / "report.html"
+    report.write_bytes(fetch(f"{site}/api/runs/shops/report.html"))
+    findings = {}
+    with server(copied.home, COVERLENS_VIEWER_PASSWORD="look") as hosted:
+        for url in [
+            *(site + href for href in [*PAGES, upload["go"], job["go"]]),
+            f"{hosted.url}/sign-in",
+            report.as_uri(),
+        ]:
+            page.goto(url)
+            expect(page.locator(".answer").first).to_be_visible()
+            findings[url] = serious_findings(page)
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, url
+    assert not {url: found for url, found in findings.items() if found}
+
+
+def test_filters_work_by_keyboard_alone(site, visit):
+    page = visit(f"{site}/runs/shops")
+
+    def tab_to(selector):
+        for _ in range(60):
+            page.keyboard.press("Tab")
+            if page.evaluate("selector => document.activeElement.matches(selector)", selector):
+                return
+        pytest.fail(f"{selector} cannot be reached by Tab")
+
+    def pick_first(selector, key):
+        tab_to(selector)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("option").first).to_be_visible()
+        page.wait_for_timeout(200)
+        with new_view(page):
+            page.keyboard.press("ArrowDown")
+            page.keyboard.press(key)
+        page.keyboard.press("Escape")
+
+    pick_first(".filter-row button", "Enter")
+    pick_first(".filter-editor button", "Space")
+    expect(page.locator(".row-count")).to_contain_text("of 500 rows")
+    tab_to(".chip .remove")
+    with new_view(page):
+        page.keyboard.press("Enter")
+    expect(page.locator(".row-count")).to_have_text("500 rows")

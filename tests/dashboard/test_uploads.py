@@ -1,0 +1,37 @@
+from engine.jobs.queue import Jobs
+from tests.support import client_for, intervals, page_text, wait_for
+
+
+def upload(client, content, name="data.csv"):
+    return client.post("/actions/upload", query_string={"name": name}, data=content)
+
+
+def test_finished_intervals_go_from_upload_to_a_run(store):
+    client = client_for(store)
+    form = upload(client, intervals([True] * 45 + [False] * 5).write_csv()).json["go"]
+    assert "has 3 columns" in page_text(client, form)
+    start = form.replace("/new", "/actions/start") + "&mode=import&actual=y&lower=lo"
+    assert "Upper bound" in client.post(start).json["error"]
+    job = client.post(f"{start}&upper=hi&level=0.8").json["job"]
+    run = wait_for(lambda: client.get(f"/api/jobs/{job}.json").json["result"])
+    assert client.get(f"/api/runs/{run}/overview.json").json["rows"][0]["covered"] == 45
+    assert not store.runs.find(run).public
+
+
+def test_the_form_passes_on_no_import_path_sql_or_server_path(store, monkeypatch):
+    monkeypatch.setattr(Jobs, "_start", lambda *_: None)
+    client = client_for(store)
+    upload_id = upload(client, b"x,y\n1,2\n", "../../spec.toml").json["upload"]
+    extras = "estimator=os.system&filter=1&derive=1&data=other.csv&test=other.csv&scheduler=x&public=true"
+    settings = Jobs(store).get(client.post(f"/actions/start?upload={upload_id}&target=y&{extras}").json["job"]).settings
+    assert not {"estimator", "filter", "derive", "test", "scheduler", "public"} & settings.keys()
+    assert settings["data"] == str(store.home / "uploads" / upload_id / "_.._spec.toml")
+    assert client.post("/actions/start?upload=../labels&target=y").status_code == 404
+
+
+def test_a_refused_upload_says_why_and_leaves_nothing(store, monkeypatch):
+    client = client_for(store)
+    assert "cannot be read as it is" in page_text(client, upload(client, b"%PDF-1.7\n\0\1\2", "a.pdf").json["go"])
+    monkeypatch.setattr("engine.store.uploads.MAX_UPLOAD_BYTES", 100)
+    assert "larger than the upload limit" in upload(client, bytes(101)).json["error"]
+    assert len(list((store.home / "uploads").iterdir())) == 1

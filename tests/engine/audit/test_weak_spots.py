@@ -1,0 +1,62 @@
+import numpy as np
+import polars as pl
+
+from engine.audit.filters import Filter
+from engine.audit.weak_spots import confirming_rows, weak_spots
+from tests.support import LINEAR, bring, fit, intervals, open_run, select, shops
+
+
+def test_a_planted_slice_is_found_in_its_own_words_and_measured_on_half_the_rows(stocked):
+    selection = select(open_run(stocked, "vendor"))
+    spots = weak_spots(selection)
+    assert spots.table["description"].to_list() == ["vendor is zenith and age is at least 65"]
+    whole = select(selection.run, filters=spots.filters[0])
+    assert spots.table["n"].item() == confirming_rows(whole).count
+    assert 0.4 < spots.table["n"].item() / whole.count < 0.6
+
+
+def test_a_weak_spot_in_an_unaudited_column_makes_the_run_short(store):
+    summary = fit(store, shops(), estimator=LINEAR, by=["kind"]).record.document("summary")
+    assert [spot["description"] for spot in summary["weak_spots"]] == ["region is north"]
+    assert summary["verdict"] == "short"
+    assert "short" not in {summary["overall"]["verdict"], *(group["verdict"] for group in summary["groups"])}
+
+
+def test_a_fault_that_only_the_searched_rows_have_is_not_confirmed(store, tmp_path):
+    shops(600, seed=1).with_columns(sales=100 + 5 * pl.col("size")).write_parquet(tmp_path / "calm.parquet")
+    run = fit(store, shops(), estimator=LINEAR, test=str(tmp_path / "calm.parquet"))
+    spots = weak_spots(select(run))
+    assert spots.suspects >= 1 and not spots.filters
+
+
+def test_columns_computed_from_the_outcome_are_never_conditions(store):
+    random = np.random.default_rng(0)
+    centre = random.normal(size=3000)
+    actual = centre + random.normal(size=3000)
+    derived = {
+        "error": abs(actual - centre),
+        "hit": np.where(abs(actual - centre) < 1.645, "yes", "no"),
+        "exp": np.exp(actual),
+    }
+    frame = pl.DataFrame({"y": actual, "lo": centre - 1.645, "hi": centre + 1.645, "x": centre} | derived)
+    run = bring(store, frame)
+    assert run.about.searched == run.about.audited == ["x"]
+    assert not run.record.document("summary")["weak_spots"]
+
+
+def test_missing_values_and_dates_can_be_conditions(store):
+    random = np.random.default_rng(0)
+    gap, days = random.random(6000) < 0.08, random.integers(0, 40, 6000)
+    size = pl.Series(np.where(gap, np.nan, random.normal(size=6000)), nan_to_null=True)
+    covered = random.random(6000) < np.where(gap | (days >= 36), 0.4, 0.95)
+    run = bring(store, intervals(covered, size=size, day=pl.Series(np.datetime64("2024-01-01") + days)))
+    assert set(weak_spots(select(run)).filters) == {
+        (Filter("size", ("(missing)",)),),
+        (Filter("day", low="2024-02-06"),),
+    }
+
+
+def test_out_of_fold_rows_never_confirm(shops_run):
+    more = select(shops_run, out_of_fold=True)
+    assert more.count == 2500
+    assert weak_spots(more).table.equals(weak_spots(select(shops_run)).table)

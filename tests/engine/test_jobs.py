@@ -1,0 +1,67 @@
+import os
+import signal
+
+import psutil
+import pytest
+
+from engine.errors import InputError
+from engine.jobs.queue import Jobs
+from tests.support import LINEAR, shops, wait_for, write
+
+
+@pytest.fixture
+def jobs(store):
+    jobs = Jobs(store)
+    yield jobs
+    for job in jobs.active():
+        jobs.cancel(job.id)
+
+
+@pytest.fixture
+def settings(tmp_path):
+    gated = {"estimator": "probe_estimators.Gated", "params": {"folder": str(tmp_path)}}
+    return {"data": str(write(shops(200), tmp_path)), "target": "sales"} | gated
+
+
+def ended(jobs, job_id):
+    wait_for(lambda: not jobs.get(job_id).active)
+    return jobs.get(job_id)
+
+
+def process_of(job_id):
+    return next(child for child in psutil.Process().children() if job_id in child.cmdline())
+
+
+def test_jobs_queue_in_order_and_can_be_cancelled(jobs, store, settings):
+    first, second = jobs.submit("run", settings), jobs.submit("run", settings | {"estimator": LINEAR, "params": {}})
+    wait_for(lambda: jobs.get(first).done == 2)
+    assert (jobs.get(first).state, jobs.get(second).state) == ("running", "queued")
+    jobs.cancel(first)
+    assert ended(jobs, first).state == "cancelled"
+    assert ended(jobs, second).state == "done"
+    assert [entry.id for entry in store.runs.entries()] == [jobs.get(second).result]
+
+
+@pytest.mark.parametrize("stage", ["Waiting", "Reading", "Fitting"])
+def test_a_killed_job_says_so_and_can_be_started_again(jobs, store, settings, tmp_path, stage):
+    job_id = jobs.submit("run", settings)
+    wait_for(lambda: stage == "Waiting" or jobs.get(job_id).stage.startswith((stage, "Fitting")))
+    os.killpg(process_of(job_id).pid, signal.SIGKILL)
+    job = ended(jobs, job_id)
+    assert job.state == "failed" and "killed" in job.error
+    assert not store.runs.entries()
+    (tmp_path / "open").touch()
+    assert ended(jobs, jobs.submit("run", settings)).state == "done"
+
+
+def test_a_failed_job_says_why(jobs, settings):
+    job = ended(jobs, jobs.submit("run", settings | {"target": "profit"}))
+    assert job.state == "failed" and "no column “profit”" in job.error
+
+
+def test_a_fixed_id_starts_one_job_and_the_queue_has_a_limit(jobs, settings, monkeypatch):
+    monkeypatch.setattr("engine.jobs.queue.MAX_WAITING_JOBS", 1)
+    assert jobs.submit("run", settings, "same") == jobs.submit("run", settings, "same")
+    assert len(jobs.active()) == 1
+    with pytest.raises(InputError, match="waiting already"):
+        jobs.submit("run", settings)

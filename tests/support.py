@@ -1,0 +1,170 @@
+"""What many tests need: small simulated tables, the command line, a page's text, and a real server."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from dashboard.app import create_app
+from dashboard.settings import ServerSettings
+from engine.audit.selection import Selection
+from engine.audit.view import make_view
+from engine.pipeline import make_import, make_run
+from engine.run import Run
+from engine.spec import ImportSpec, RunSpec
+
+ROOT = Path(__file__).parent.parent
+BIN = Path(sys.executable).parent
+LINEAR = "sklearn.linear_model.LinearRegression"
+AWKWARD = ['<a href="//x">link</a>', "../x", "^a.*$", "*", 'it\'s "so"', "مرحبا بالعالم", "=cmd()", "a&b=c.d", "%{x}"]
+
+
+def shops(count=2500, seed=0):
+    """Simulated sales whose noise is four times as large in the region “north”."""
+    random = np.random.default_rng(seed)
+    region = random.choice(["east", "south", "west", "north"], count, p=[0.35, 0.3, 0.25, 0.1])
+    size = random.uniform(0, 10, count).round(3)
+    frame = pl.DataFrame(
+        {
+            "region": region,
+            "kind": random.choice(["kiosk", "mall", "online"], count),
+            "year": random.integers(2010, 2021, count),
+            "size": size,
+            "sales": (100 + 5 * size + random.normal(0, np.where(region == "north", 8, 2))).round(3),
+        }
+    )
+    return frame.with_columns(kind=pl.when(pl.Series(random.random(count) > 0.03)).then("kind"))
+
+
+def write(frame, folder, name="data.parquet"):
+    path = Path(folder) / name
+    frame.write_csv(path) if path.suffix == ".csv" else frame.write_parquet(path)
+    return path
+
+
+def fit(store, frame, **settings):
+    store.home.mkdir(exist_ok=True)
+    spec = RunSpec.parse({"data": str(write(frame, store.home.parent)), "target": "sales"} | settings)
+    return open_run(store, make_run(spec, store))
+
+
+def bring(store, frame, **settings):
+    given = {"actual": "y", "lower": "lo", "upper": "hi", "level": 0.9}
+    spec = ImportSpec.parse({"data": str(write(frame, store.home.parent))} | given | settings)
+    return open_run(store, make_import(spec, store))
+
+
+def open_run(store, reference):
+    return Run(store.runs.open(store.runs.find(reference).id), store.cache)
+
+
+def select(run, **view):
+    return Selection(run, make_view(run, **view))
+
+
+def intervals(covered, **columns):
+    """Finished predictions that hold exactly where `covered` says."""
+    steps = np.arange(len(covered)) * 10.0
+    return pl.DataFrame({"y": steps + np.where(covered, 0.25, 3.5), "lo": steps - 1, "hi": steps + 1} | columns)
+
+
+def environment(home, **more):
+    kept = {key: value for key, value in os.environ.items() if not key.startswith("COVERLENS_")}
+    return kept | {"COVERLENS_HOME": str(home), "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | more
+
+
+def coverlens(home, *arguments, cwd=None):
+    command = [BIN / "coverlens", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env=environment(home), cwd=cwd, timeout=300)
+
+
+def client_for(store, personal=True, **settings):
+    return create_app(personal, store, ServerSettings(**settings)).test_client()
+
+
+def callback_body(href):
+    path, _, query = href.partition("?")
+    outputs = [("screen", "children"), ("poll", "disabled"), ("shown", "data")]
+    inputs = [("url", "pathname", path), ("url", "search", f"?{query}"), ("poll", "n_intervals", 0)]
+    return {
+        "output": "..{}..".format("...".join(map(".".join, outputs))),
+        "outputs": [{"id": name, "property": prop} for name, prop in outputs],
+        "inputs": [{"id": name, "property": prop, "value": value} for name, prop, value in inputs],
+        "changedPropIds": ["url.search"],
+    }
+
+
+def page_tree(client, href, prefix="", **options):
+    response = client.post(f"{prefix}/_dash-update-component", json=callback_body(href), **options)
+    assert response.status_code == 200
+    return response.json["response"]["screen"]["children"]
+
+
+def walk(node):
+    if isinstance(node, list):
+        for child in node:
+            yield from walk(child)
+    elif node is not None:
+        yield node
+        if isinstance(node, dict):
+            yield from walk(node["props"].get("children"))
+
+
+def page_text(client, href, **options):
+    text = " ".join(node for node in walk(page_tree(client, href, **options)) if isinstance(node, str))
+    assert "failed unexpectedly" not in text
+    return text
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.05)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def fetch(url, body=None):
+    data = body and json.dumps(body).encode()
+    with urllib.request.urlopen(
+        urllib.request.Request(url, data, {"Content-Type": "application/json"}), timeout=60
+    ) as reply:
+        return reply.read()
+
+
+@contextmanager
+def server(home, command=None, cwd=None, **variables):
+    """By default the Procfile's own command, with its two workers, held to loopback."""
+    port = free_port()
+    command = command or (ROOT / "Procfile").read_text().removeprefix("web:").strip() + " --bind 127.0.0.1:$PORT"
+    process = subprocess.Popen(
+        f"exec {command}", shell=True, cwd=cwd or Path(home).parent, env=environment(home, PORT=str(port), **variables)
+    )
+    process.url = f"http://127.0.0.1:{port}"
+
+    def is_up():
+        assert process.poll() is None, "the server stopped"
+        try:
+            return fetch(f"{process.url}/healthz")
+        except OSError:
+            return False
+
+    try:
+        wait_for(is_up)
+        yield process
+    finally:
+        process.terminate()
+        process.wait(30)
