@@ -10,29 +10,27 @@ from scipy.optimize import nnls
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from engine.arrays import Floats, Ints, Mask
-from engine.models.forest import Forest
+from engine.models.forest import Forest, leading_columns
 from engine.models.smooth import SmoothBasis, cross_fit_ridge
 from engine.models.standard_columns import Encoder
 from engine.models.target_scale import candidate_scales, winsorise
 
 INNER_FOLDS = 5
+# Larger tables are sampled, which bounds the time and memory of a fit.
 MOST_ROWS = 150_000
 MOST_CELLS = 8_000_000
 CHUNK_ROWS = 20_000
-SCREENING_ROWS = 3_000
-SCREENING_TREES = 10
-SCREENING_LEAF_ROWS = 3
-LEADING_COLUMNS = 40
-# Trees in a forest × rows: small tables afford more trees.
-TREE_ROWS = 150_000
+# Trees in a forest × cells in its table: small tables afford more trees.
+TREE_CELLS = 1_200_000
 FEWEST_TREES, MOST_TREES = 24, 80
 # Two forests that choose their splits differently make different mistakes.
 COLUMN_SHARE, GREEDY_COLUMN_SHARE = 0.45, 0.8
 SIZE_LEAF_ROWS = 20
 SMALLEST_SIZE_SHARE = 0.02
 TAIL_ROWS_PER_LEAF = 3
-ROWS_PER_ROUND = 120
-MOST_ROUNDS = 40
+ROWS_PER_ROUND = 240
+# Few, long steps: each round of boosting holds the GIL, which stalls the other folds.
+MOST_ROUNDS = 20
 
 
 class DefaultModel:
@@ -47,7 +45,6 @@ class DefaultModel:
         rows, units = _choose_rows(values, target, clusters, random)
         target = target[rows].astype(float)
         folds = random.permutation(units.max() + 1)[units] % INNER_FOLDS
-        trees = int(np.clip(TREE_ROWS / len(rows), FEWEST_TREES, MOST_TREES))
 
         self._encoder = Encoder(self.categorical)
         columns = self._encoder.fit_transform(values[rows], winsorise(target), folds)
@@ -56,6 +53,7 @@ class DefaultModel:
         tame = winsorise(scaled)
 
         inputs = np.column_stack([columns[:, self._leading], trend])
+        trees = int(np.clip(TREE_CELLS / inputs.size, FEWEST_TREES, MOST_TREES))
         self._direct = Forest(trees, 1, GREEDY_COLUMN_SHARE, random)
         self._corrective = Forest(trees, 1, COLUMN_SHARE, random)
         members, doubt = _members(
@@ -102,11 +100,7 @@ class DefaultModel:
         """Picks the leading columns, and the target's scale on which the ridge errs least. Returns its predictions."""
         scales = candidate_scales(target)
         targets = np.column_stack([winsorise(scale.forward(target)) for scale in scales])
-        sample = random.permutation(len(target))[:SCREENING_ROWS]
-        screen = Forest(SCREENING_TREES, SCREENING_LEAF_ROWS, COLUMN_SHARE, random)
-        screen.fit_predict(columns[sample], targets[sample].mean(axis=1), np.arange(len(sample)))
-        importance = screen.importance()
-        self._leading = np.argsort(-importance, kind="stable")[:LEADING_COLUMNS]
+        self._leading, importance = leading_columns(columns, targets.mean(axis=1), random)
         self._basis = SmoothBasis(columns, self._leading, importance, random)
         fits = cross_fit_ridge(self._basis.expand(columns), targets, folds)
         best = np.argmin([np.abs(scale.back(fit[1]) - target).mean() for scale, fit in zip(scales, fits, strict=True)])
@@ -120,6 +114,7 @@ class DefaultModel:
             loss="quantile",
             quantile=quantile,
             max_iter=int(np.clip(rows / ROWS_PER_ROUND, 1, MOST_ROUNDS)),
+            learning_rate=0.2,
             max_leaf_nodes=12,
             min_samples_leaf=int(np.ceil(TAIL_ROWS_PER_LEAF / (self.alpha / 2))),
             max_features=0.4,

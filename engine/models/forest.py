@@ -10,7 +10,9 @@ from engine.arrays import Floats, Ints, Mask
 BAG_SHARE = 0.6
 MOST_BAG_ROWS = 50_000
 MOST_LEAVES = 12_000
-MOST_SPLIT_CANDIDATES = 60
+MOST_SPLIT_CANDIDATES = 100
+LEADING_COLUMNS = 40
+SCREENING_ROWS = 3_000
 
 
 class Forest:
@@ -53,3 +55,19 @@ class Forest:
             squares[rows] += votes**2
         mean = total / count.clip(min=1)
         return mean, np.sqrt((squares / count.clip(min=1) - mean**2).clip(min=0))
+
+
+def leading_columns(columns: Floats, target: Floats, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """The columns that a small forest uses most, and their importance.
+
+    A wide table is narrowed in steps, because many idle columns drown the weaker useful ones.
+    """
+    sample = random.permutation(len(target))[:SCREENING_ROWS]
+    kept = np.arange(columns.shape[1])
+    while True:
+        forest = Forest(trees=10, leaf_rows=3, column_share=0.5, random=random)
+        forest.fit_predict(columns[np.ix_(sample, kept)], target[sample], np.arange(len(sample)))
+        importance = forest.importance()
+        if len(kept) <= LEADING_COLUMNS:
+            return kept, importance
+        kept = kept[np.argsort(-importance, kind="stable")[: max(LEADING_COLUMNS, len(kept) // 3)]]

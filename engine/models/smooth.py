@@ -6,7 +6,9 @@ from engine.arrays import Floats, Ints
 
 PENALTIES = (0.03, 0.3, 3, 30, 300)
 KINK_QUANTILES = (0.15, 0.38, 0.62, 0.85)
+# A smaller column is penalised more, so it counts only where the data insist.
 KINK_SIZE = 0.15
+MINOR_LINE_SIZE = 0.03
 BUMPS = 150
 # A large constant column is an intercept that the penalty hardly touches.
 INTERCEPT = 100.0
@@ -17,18 +19,20 @@ class SmoothBasis:
 
     def __init__(self, columns: Floats, leading: Ints, importance: Floats, random: np.random.Generator) -> None:
         self._leading = leading
-        self._stretch = np.sqrt(importance[leading])
+        self._stretch = np.sqrt(importance)
         self._kinks = np.quantile(columns[:, leading], KINK_QUANTILES, axis=0)
         self._bumps = columns[random.permutation(len(columns))[:BUMPS]][:, leading] * self._stretch
 
     def expand(self, columns: Floats) -> Floats:
         leading = columns[:, self._leading]
         kinks = [KINK_SIZE * np.abs(leading - kink) for kink in self._kinks]
+        lines = columns * MINOR_LINE_SIZE
+        lines[:, self._leading] = leading
         points = leading * self._stretch
         closeness = points @ self._bumps.T
         closeness -= (points**2).sum(axis=1, keepdims=True) / 2
         closeness -= (self._bumps**2).sum(axis=1) / 2
-        return np.column_stack([np.full(len(columns), INTERCEPT), columns, *kinks, np.exp(closeness, out=closeness)])
+        return np.column_stack([np.full(len(columns), INTERCEPT), lines, *kinks, np.exp(closeness, out=closeness)])
 
 
 def cross_fit_ridge(basis: Floats, targets: Floats, folds: Ints) -> list[tuple[Floats, Floats]]:
