@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.stats import norm
+from threadpoolctl import threadpool_limits
 
 from engine.models import default
 from engine.models.default import DefaultModel
@@ -18,6 +19,12 @@ def interval_score(target, lower, upper, alpha=0.1):
 
 def coverage(target, predicted):
     return np.mean((predicted[:, 0] <= target) & (target <= predicted[:, 2]))
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_native_thread():
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture
