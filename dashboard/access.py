@@ -61,7 +61,7 @@ class Visitor:
         """The newest that can be read."""
         for entry in self.runs():
             try:
-                self.store.runs.open(entry.id).verify()
+                self.store.runs.open(entry.id)
             except StoreError:
                 continue
             return entry

@@ -1,4 +1,4 @@
-"""A table as JSON, CSV or Parquet."""
+"""A table as JSON or CSV."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -89,7 +89,7 @@ def _make(shelf: Shelf, identifier: str, build: Callable[[], Built], label: Call
                 label()  # first, so that the record never shows without its name
                 shelf.publish(*built)
                 return identifier
-    shelf.open(identifier).verify()
+    shelf.open(identifier)  # says so if it is damaged
     label()
     return identifier
 

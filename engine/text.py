@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 NO_VALUE = "–"
+LONGEST_QUOTE = 60
 
 
 def percent(share: float | None) -> str:
@@ -46,5 +47,10 @@ def listed(items: Sequence[str], last: str = "and", most: int = 6) -> str:
     return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 
-def quoted(names: Sequence[str], most: int = 6) -> str:
-    return listed([f"“{name}”" for name in names], most=most)
+def quoted(text: object) -> str:
+    shown = " ".join(str(text).split())
+    return f"“{shown}”" if len(shown) <= LONGEST_QUOTE else f"“{shown[: LONGEST_QUOTE - 1]}…”"
+
+
+def listed_names(names: Sequence[str], most: int = 6) -> str:
+    return listed([quoted(name) for name in names], most=most)

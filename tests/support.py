@@ -51,7 +51,6 @@ def write(frame, folder, name="data.parquet"):
 
 
 def fit(store, frame, **settings):
-    store.home.mkdir(exist_ok=True)
     spec = RunSpec.parse({"data": str(write(frame, store.home.parent)), "target": "sales"} | settings)
     return open_run(store, make_run(spec, store))
 

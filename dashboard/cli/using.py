@@ -12,6 +12,7 @@ from dashboard.cli.output import print_json, print_summary, printable
 from engine.errors import InputError, NotFoundError
 from engine.spec import Labels
 from engine.store import Store
+from engine.store.files import parquet_bytes
 from engine.store.shelf import Entry, Shelf
 from engine.text import level_text, percent
 
@@ -34,7 +35,6 @@ def check(
     store = Store()
     entry = store.runs.find(run)
     if (level, method, calibrate, tolerance, where) == (None,) * 5:
-        store.runs.open(entry.id).verify()
         summary = store.runs.open(entry.id).document("summary")
     else:
         from engine.audit.summary import summarise
@@ -62,10 +62,7 @@ def export(
         raise InputError(f"Cannot tell the format of {output.name}. End its name in .parquet or .csv.")
     rows = export_rows(_context(run, where, level=level, method=method, calibrate=calibrate).selection)
     with _explaining_failure(output), output.open("wb") as file:
-        if output.suffix.lower() == ".csv":
-            file.writelines(csv_chunks(rows))
-        else:
-            rows.write_parquet(file)
+        file.writelines(csv_chunks(rows) if output.suffix.lower() == ".csv" else [parquet_bytes(rows)])
     print(f"Wrote {rows.height:,} rows to {output}")
 
 

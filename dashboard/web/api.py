@@ -1,6 +1,5 @@
 """Each page's table as JSON or CSV, at the page's own address under /api, and the downloads."""
 
-import io
 import time
 from typing import Any
 
@@ -20,6 +19,7 @@ from engine.audit.summary import NO_ROWS, summarise
 from engine.errors import NotFoundError
 from engine.jobs.queue import Job, Jobs
 from engine.pipeline import WINE
+from engine.store.files import parquet_bytes
 
 WINE_PATIENCE_SECONDS = 20
 routes = Blueprint("api", __name__)
@@ -51,8 +51,8 @@ def run_file(reference: str, name: str, kind: str) -> Response:
         case "export", "csv":
             return _table(export_rows(context.selection), stem, kind)
         case "export", "parquet":
-            export_rows(context.selection).write_parquet(buffer := io.BytesIO())
-            return _attachment(buffer.getvalue(), "application/vnd.apache.parquet", f"{stem}.parquet")
+            content = bytes(parquet_bytes(export_rows(context.selection)))
+            return _attachment(content, "application/vnd.apache.parquet", f"{stem}.parquet")
         case _, "json" | "csv" if name in RUN_TABLES:
             selection, rule = context.selection, context.view.rule
             facts = {

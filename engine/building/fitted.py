@@ -25,7 +25,7 @@ from engine.splitting import assign_folds, find_clusters, hold_out
 from engine.store.cache import Cache
 from engine.store.record import Draft
 from engine.table import Table, resolve_column
-from engine.text import counted, quoted
+from engine.text import counted, listed_names
 
 
 def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -> tuple[Draft, dict[str, Any]]:
@@ -110,7 +110,10 @@ def _column_roles(table: Table, target: str, spec: RunSpec) -> tuple[dict[str, A
     }
     if columns["calibrate"] in outcome_columns:
         raise InputError(f"Cannot calibrate by “{spec.calibrate}”: a new row does not have it before its target.")
-    return columns, [f"Predicted “{target}” from {counted(len(features), 'column')}: {quoted(features, 20)}.", *notes]
+    return columns, [
+        f"Predicted “{target}” from {counted(len(features), 'column')}: {listed_names(features, 20)}.",
+        *notes,
+    ]
 
 
 def _split_by_file(is_test: np.ndarray, clusters: Ints | None) -> tuple[Ints, Ints, list[str]]:

@@ -16,7 +16,7 @@ from engine.spec import ImportSpec
 from engine.splitting import find_clusters
 from engine.store.record import Draft
 from engine.table import Table
-from engine.text import counted, quoted
+from engine.text import counted, listed_names
 
 
 def build_import(spec: ImportSpec, inputs: Inputs, progress: Progress) -> tuple[Draft, dict[str, Any]]:
@@ -46,7 +46,7 @@ def import_table(
     derived = [name for name in derived if name not in audited]
     clusters = find_clusters(table, [lower, upper, *others], actual, spec)
     derived_notes = (
-        [f"Not searched, for seeming to be computed from the outcome: {quoted(derived)}."] if derived else []
+        [f"Not searched, for seeming to be computed from the outcome: {listed_names(derived)}."] if derived else []
     )
     about = About(
         **provenance(spec, inputs),

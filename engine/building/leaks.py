@@ -9,7 +9,7 @@ from engine.arrays import Floats, Ints
 from engine.intervals.methods import Bounds
 from engine.spec import Reading
 from engine.table import Table, plain
-from engine.text import quoted
+from engine.text import listed_names
 
 SAMPLE_ROWS = 5_000
 FEWEST_ROWS = 20
@@ -35,7 +35,7 @@ def find_leaks(table: Table, target: str, names: Sequence[str]) -> dict[tuple[st
             leaks[name,] = f"“{name}” all but determines “{target}”"
     parts = _exact_sum(numbers, outcome)
     if len(parts) > 1 and not all((name,) in leaks for name in parts):
-        leaks[parts] = f"“{target}” is a weighted sum of {quoted(parts)}"
+        leaks[parts] = f"“{target}” is a weighted sum of {listed_names(parts)}"
     return leaks
 
 

@@ -11,7 +11,7 @@ from engine.audit.columns import groupable
 from engine.audit.grouping import MAX_GROUPS, MAX_WHOLE_VALUES
 from engine.errors import InputError
 from engine.table import Table, resolve_column
-from engine.text import counted, quoted
+from engine.text import counted, listed_names
 
 MOST_DEFAULT_AUDITED = 12
 LEVEL_SAMPLE = 100_000
@@ -58,7 +58,9 @@ def choose_audited(
     ranks = {name: _readability(table.columns[name]) for name in candidates}
     audited = sorted((name for name in candidates if ranks[name] is not None), key=lambda name: ranks[name] or 0)
     audited = audited[:MOST_DEFAULT_AUDITED]
-    return audited, [f"Audited by {quoted(audited, MOST_DEFAULT_AUDITED)}, as no column was named."] if audited else []
+    return audited, [
+        f"Audited by {listed_names(audited, MOST_DEFAULT_AUDITED)}, as no column was named."
+    ] if audited else []
 
 
 def _readability(column: pl.Series) -> int | None:

@@ -13,11 +13,12 @@ from engine.reading.columns import Role, understand
 from engine.reading.conventions import Context
 from engine.reading.expressions import derive_columns, find_column, rename_columns, rows_passing
 from engine.reading.files import load_sheet
-from engine.reading.notes import Notes, counted, quoted
+from engine.reading.notes import Notes
 from engine.reading.sheet import Sheet, check_size
 from engine.reading.stacking import aligned
 from engine.spec import Kind, Reading
 from engine.table import Table, resolve_column
+from engine.text import counted, quoted
 
 __all__ = ["ReadResult", "read_table"]
 

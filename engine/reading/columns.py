@@ -11,12 +11,13 @@ from engine.reading import dates
 from engine.reading.cells import as_text, commonest, filled, nulled, sample, tally, whole_if_possible, without_markers
 from engine.reading.conventions import AmbiguityError, Context
 from engine.reading.labels import merge_spellings
-from engine.reading.notes import Notes, counted, listed, quoted
+from engine.reading.notes import Notes
 from engine.reading.numbers import Numbers, are_codes, read_numbers
 from engine.reading.numerals import may_be_numbers
 from engine.reading.units import is_measure
 from engine.reading.usefulness import CONSTANT, is_constant, name_words, names_a_key, why_useless
 from engine.spec import Kind
+from engine.text import counted, listed, quoted
 
 JUNK_SHARE = 0.1
 FEW_LEVELS = 12

@@ -8,9 +8,10 @@ import polars as pl
 
 from engine.errors import InputError
 from engine.reading.cells import sample
-from engine.reading.notes import Notes, quoted
+from engine.reading.notes import Notes
 from engine.reading.sheet import Sheet
 from engine.spec import Reading
+from engine.text import quoted
 
 Votes = Counter[str]
 """How many cells can be read in only one way, for each way."""

@@ -13,9 +13,10 @@ import polars as pl
 
 from engine.errors import InputError
 from engine.reading.layout import HEAD_ROWS, find_table
-from engine.reading.notes import Notes, quoted
+from engine.reading.notes import Notes
 from engine.reading.sheet import Sheet, check_size
 from engine.spec import Reading
+from engine.text import quoted
 
 SEPARATORS = "\t;|,"
 """The comma is last, since it is also found in every row of a file with decimal commas."""

@@ -9,11 +9,12 @@ import polars as pl
 from engine.errors import InputError
 from engine.reading.cells import as_text, filled, standard, whole_if_possible, without_markers
 from engine.reading.conventions import Context
-from engine.reading.notes import Notes, quoted
+from engine.reading.notes import Notes
 from engine.reading.numbers import are_codes
 from engine.reading.numerals import may_be_numbers, parse_numerals
 from engine.reading.sheet import Sheet
 from engine.table import Table, plain, resolve_column
+from engine.text import quoted
 
 _QUOTED = re.compile(r"""'(?:[^']|'')*'|"(?P<name>(?:[^"]|"")*)\"""")
 

@@ -3,7 +3,8 @@
 import polars as pl
 
 from engine.reading.cells import tally
-from engine.reading.notes import Notes, quoted
+from engine.reading.notes import Notes
+from engine.text import quoted
 
 _YES_AND_NO = {"true": "yes", "false": "no"}
 

@@ -8,9 +8,10 @@ import polars as pl
 
 from engine.errors import InputError
 from engine.reading.cells import MISSING_MARKERS, filled, standard
-from engine.reading.notes import Notes, counted
+from engine.reading.notes import Notes
 from engine.reading.rows import Row, data_rows, without_overlong_rows
 from engine.reading.sheet import Sheet, distinct_names
+from engine.text import counted
 
 HEAD_ROWS = 100
 FIGURE = re.compile(r"(?:Rs\.? ?|[A-Z]{3} )?[-+−(\s$€£¥₹]*[.,]?\d[\d\s.,'’:/TZeE+-]*(?:[^\d\s_]{1,6})?")

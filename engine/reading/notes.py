@@ -1,25 +1,8 @@
 """Decisions about the data, gathered so that like decisions share one sentence."""
 
-from collections.abc import Sequence
+from engine.text import listed, quoted
 
-LISTED_AT_MOST = 8
-QUOTED_LENGTH = 60
-
-
-def quoted(text: object) -> str:
-    shown = " ".join(str(text).split())
-    return f"“{shown}”" if len(shown) <= QUOTED_LENGTH else f"“{shown[: QUOTED_LENGTH - 1]}…”"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(items: Sequence[str]) -> str:
-    shown = list(items)
-    if len(shown) > LISTED_AT_MOST + 1:
-        shown = [*shown[:LISTED_AT_MOST], f"{len(shown) - LISTED_AT_MOST:,} more"]
-    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
+MOST_LISTED = 9
 
 
 class Notes:
@@ -35,7 +18,7 @@ class Notes:
 
     def sentences(self) -> list[str]:
         return [
-            sentence.replace("{}", listed(list(subjects)), 1) if subjects else sentence
+            sentence.replace("{}", listed(list(subjects), most=MOST_LISTED), 1) if subjects else sentence
             for sentence, subjects in self._subjects.items()
         ]
 

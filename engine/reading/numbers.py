@@ -7,9 +7,10 @@ import polars as pl
 
 from engine.reading.cells import blanks, filled, nulled, sample, tally
 from engine.reading.conventions import Context
-from engine.reading.notes import Notes, listed
+from engine.reading.notes import Notes
 from engine.reading.numerals import parse_numerals
 from engine.reading.units import Units, reconcile
+from engine.text import listed
 
 RARE_SHARE = 0.02
 

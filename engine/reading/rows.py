@@ -8,7 +8,8 @@ import polars as pl
 
 from engine.errors import InputError
 from engine.reading.cells import filled
-from engine.reading.notes import Notes, counted, quoted
+from engine.reading.notes import Notes
+from engine.text import counted, quoted
 
 Row = tuple[str | None, ...]
 

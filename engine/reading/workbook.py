@@ -12,10 +12,11 @@ import polars as pl
 
 from engine.errors import InputError
 from engine.reading.layout import HEAD_ROWS, find_table
-from engine.reading.notes import Notes, listed, quoted
+from engine.reading.notes import Notes
 from engine.reading.sheet import Sheet, check_size
 from engine.spec import Reading
 from engine.table import plain
+from engine.text import listed, quoted
 
 if TYPE_CHECKING:
     from fastexcel import ExcelSheet

@@ -1,5 +1,6 @@
 """Writing so that a crash or a full disk leaves either the old content or the new."""
 
+import io
 import json
 import os
 import secrets
@@ -8,9 +9,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine.errors import StoreError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @contextmanager
@@ -22,6 +26,12 @@ def writing(place: Path) -> Iterator[None]:
             f"Cannot write to the store ({place.name}): {error.strerror or error}. Stored results are unchanged. "
             "Free some space, or point COVERLENS_HOME at a folder that can be written."
         ) from error
+
+
+def parquet_bytes(frame: "pl.DataFrame") -> memoryview:
+    """Polars reports a full disk as a fault in the Parquet, so Python does the writing."""
+    frame.write_parquet(buffer := io.BytesIO(), compression="lz4")
+    return buffer.getbuffer()
 
 
 def sync(path: Path) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from engine.errors import StoreError
-from engine.store.files import sync, write_json
+from engine.store.files import parquet_bytes, sync, write_json
 
 if TYPE_CHECKING:
     import polars as pl
@@ -44,8 +44,7 @@ class Draft:
 
     def write(self, folder: Path, card: dict[str, Any]) -> None:
         for name, frame in self.frames.items():
-            with (folder / f"{name}.parquet").open("wb") as file:
-                frame.write_parquet(file, compression="lz4")
+            (folder / f"{name}.parquet").write_bytes(parquet_bytes(frame))
             sync(folder / f"{name}.parquet")
         for name, content in self.documents.items():
             write_json(folder / f"{name}.json", content)

@@ -60,7 +60,9 @@ class Shelf:
         raise NotFoundError(f"There is no {self.noun} “{reference}”. It may have been deleted, or the link mistyped.")
 
     def open(self, record_id: str) -> StoredRecord:
-        return StoredRecord(self._records / record_id, self.noun)
+        record = StoredRecord(self._records / record_id, self.noun)
+        record.verify()
+        return record
 
     @contextmanager
     def claim(self, record_id: str) -> Iterator[None]:

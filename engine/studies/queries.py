@@ -13,7 +13,7 @@ from engine.arrays import Floats, Ints
 from engine.errors import InputError
 from engine.memo import memoized
 from engine.store.record import Record
-from engine.text import quoted
+from engine.text import listed_names
 
 DEFAULT_K = 5
 RISK = 0.05
@@ -70,7 +70,7 @@ class Study:
             raise InputError(f"There is no shuffle {view.shuffle}: they run from 0 to {repeats - 1}.")
         for name in (view.a, view.b):
             if name not in names:
-                raise InputError(f"This study has no setting “{name}”. It has {quoted(names)}.")
+                raise InputError(f"This study has no setting “{name}”. It has {listed_names(names)}.")
         return view
 
     def fold_scores(self, view: StudyView) -> pl.DataFrame:

@@ -112,7 +112,7 @@ def test_a_cookie_gives_no_role_whose_password_is_unset_and_dies_with_its_passwo
     client = client_for(stocked, personal=False, viewer_password="look")
     serializer = SecureCookieSessionInterface().get_signing_serializer(client.application)
     client.set_cookie("coverlens", serializer.dumps({"role": 2}))
-    assert client.post("/actions/wine").status_code == 403
+    assert client.post("/actions/wine").status_code == 401
     changed = client_for(stocked, personal=False, viewer_password="new")
     changed.set_cookie("coverlens", serializer.dumps({"role": 1}))
     assert changed.get("/api/runs/secret/overview.json").status_code == 401

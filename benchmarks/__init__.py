@@ -1,0 +1,1 @@
+"""Side-by-side measurements. `make bench` runs them all; docs/benchmarks.md carries the results."""
