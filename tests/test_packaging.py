@@ -30,12 +30,30 @@ def test_an_installed_copy_serves_a_styled_dashboard(copied, tmp_path, source):
     home = tmp_path / "environment"
     run(sys.executable, "-m", "venv", "--without-pip", home)
     (next(home.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    run(home / "bin/python", "-m", "pip", "install", "-q", "--no-deps", "--no-build-isolation", "--ignore-installed", requirement, cwd=tmp_path)
+    run(
+        home / "bin/python",
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--no-deps",
+        "--no-build-isolation",
+        "--ignore-installed",
+        requirement,
+        cwd=tmp_path,
+    )
     shutil.rmtree(project)
-    run(home / "bin/python", "-c", f"import dashboard; assert dashboard.__file__.startswith({str(home)!r})", cwd=tmp_path)
+    run(
+        home / "bin/python",
+        "-c",
+        f"import dashboard; assert dashboard.__file__.startswith({str(home)!r})",
+        cwd=tmp_path,
+    )
     with server(copied.home, f"{home}/bin/coverlens") as site:
         assets = re.findall(r'(/assets/[^"?]+)', fetch(site.url).decode())
-        assert {path.rsplit("/")[-1] for path in assets} == {p.name for p in (ROOT / "assets").iterdir()} - {"report-charts.js"}
+        assert {path.rsplit("/")[-1] for path in assets} == {p.name for p in (ROOT / "assets").iterdir()} - {
+            "report-charts.js"
+        }
         assert all(fetch(site.url + path) for path in assets)
         assert b"Can I trust" in fetch(f"{site.url}/_dash-update-component", callback_body("/"))
         assert b"--accent" in fetch(f"{site.url}/api/runs/shops/report.html")

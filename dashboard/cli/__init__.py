@@ -3,6 +3,7 @@
 Commands import the engine's heavy parts only when they need them, so that `--help` and a repeated run are instant.
 """
 
+import gc
 import sys
 from collections.abc import Callable
 
@@ -38,8 +39,11 @@ def main() -> None:
     arguments = sys.argv[1:]
     if not arguments or (arguments[0].startswith("-") and arguments[0] != "--help"):
         arguments.insert(0, "serve")
+    gc.set_threshold(100_000)  # importing SciPy and scikit-learn makes many objects and no garbage
     try:
         app(arguments, prog_name="coverlens")
     except CoverlensError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # or the interpreter spends a third of a second collecting them as it exits

@@ -28,7 +28,7 @@ def table(context: RunContext) -> pl.DataFrame:
 
 def page(context: RunContext) -> Page:
     selection, frame = context.selection, table(context)
-    counts = {key: int(values[0]) for key, values in selection.tally(None).items()}
+    counts = {key: int(values[0]) for key, values in selection.tally().items()}
     missed = counts["below"] + counts["above"]
     answer = f"Of {counted(selection.count, 'row')}, none fell outside its interval."
     if missed:

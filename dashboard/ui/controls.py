@@ -61,7 +61,7 @@ def slider(label: str, key: str, stops: Sequence[int], value: int) -> Node:
         stops[0], stops[-1], 1 if even else None, marks, value, id=_id(key, label), allow_direct_input=False
     )
     heading = html.Span(f"{label}: {value}", className="label")
-    return html.Div([heading, control], className="control slider screen-only", **aria(label=label), role="group")
+    return html.Div([heading, control], className="control slider screen-only")
 
 
 def switch(label: str, options: Iterable[tuple[str, Address, bool]]) -> Node:

@@ -87,11 +87,13 @@ def _compare_groups(a: Selection, b: Selection, name: str, grouping: Grouping, p
     size = len(grouping.labels)
     codes = a.take(grouping.codes), b.take(grouping.codes[a.total :])
     first, second = (
-        pl.DataFrame(side.tally(own, size))
+        pl.DataFrame(side.tally(own))
         .hstack(side.widths(own))
         .select("code", "n", "n_effective", "mean_width", coverage=pl.col("covered") / pl.col("n"))
         .select("code", pl.exclude("code").name.suffix(f"_{letter}"))
-        for side, own, letter in zip((a, b), codes, "ab", strict=True)
+        for side, own, letter in zip(
+            (a, b), (a.partition(codes[0], size), b.partition(codes[1], size)), "ab", strict=True
+        )
     )
     table = first.join(second, on="code", maintain_order="left")
     p_values = _paired_p(a, b, codes[0], size, table) if paired else _unpaired_p(table)

@@ -1,6 +1,7 @@
 """Coverage tables: overall, by subgroup and by decile."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -9,11 +10,11 @@ from engine.arrays import Floats, Ints
 from engine.audit import verdicts
 from engine.audit.columns import follows_outcome, groups
 from engine.audit.grouping import fold_rare, quantile_bins, range_labels
-from engine.audit.selection import Selection
+from engine.audit.selection import Selection, Tally
 from engine.audit.view import View
 
-Tally = dict[str, np.ndarray]
 CROSS_ROWS, CROSS_COLUMNS = 24, 12
+THREADED_ROWS = 50_000
 JUDGED_DECILES = ("predicted", "width")
 DECILES = (*JUDGED_DECILES, "actual")
 
@@ -51,7 +52,7 @@ def _rows_to_settle(counts: Tally, verdict: list[str], view: View, risk: float) 
 
 def overall(selection: Selection) -> pl.DataFrame:
     """One row, or none if no row is selected."""
-    return judge([selection.tally(None)], selection.view, verdicts.OVERALL_RISK).hstack(selection.widths(None))
+    return judge([selection.tally()], selection.view, verdicts.OVERALL_RISK).hstack(selection.widths())
 
 
 def audited_groups(selection: Selection, widths: bool = False) -> pl.DataFrame:
@@ -62,8 +63,7 @@ def audited_groups(selection: Selection, widths: bool = False) -> pl.DataFrame:
 def by_columns(selection: Selection, names: Sequence[str], widths: bool = True) -> pl.DataFrame:
     """The groups of these columns, judged in one family with those of the audited columns."""
     run = selection.run
-    codes = {name: selection.take(groups(run, name).codes) for name in names}
-    tallies = {name: selection.tally(codes[name], len(groups(run, name).labels)) for name in names}
+    tallies = {name: selection.tally(selection.by(name)) for name in names}
     labels = pl.DataFrame(
         [(name, groups(run, name).labels[code]) for name in names for code in tallies[name]["code"]],
         schema={"column": pl.String, "group": pl.String},
@@ -71,7 +71,9 @@ def by_columns(selection: Selection, names: Sequence[str], widths: bool = True) 
     )
     judged = not any(follows_outcome(run, name) for name in names)
     table = labels.hstack(_judge_with_audited(selection, list(tallies.values()), names, judged))
-    return table.hstack(pl.concat(selection.widths(codes[name]) for name in names)) if widths and names else table
+    return (
+        table.hstack(pl.concat(selection.widths(selection.by(name)) for name in names)) if widths and names else table
+    )
 
 
 def by_two_columns(selection: Selection, name: str, cross: str) -> pl.DataFrame:
@@ -83,20 +85,21 @@ def by_two_columns(selection: Selection, name: str, cross: str) -> pl.DataFrame:
     )
     width = len(across.labels)
     codes = selection.take(down.codes).astype(np.uint16) * np.uint16(width) + selection.take(across.codes)
-    tally = selection.tally(codes, len(down.labels) * width)
+    cells = selection.partition(codes, len(down.labels) * width)
+    tally = selection.tally(cells)
     labels = pl.DataFrame(
         [(name, down.labels[code // width], cross, across.labels[code % width]) for code in tally["code"]],
         schema=dict.fromkeys(("column", "group", "cross_column", "cross_group"), pl.String),
         orient="row",
     )
     judged = not (follows_outcome(run, name) or follows_outcome(run, cross))
-    return labels.hstack(_judge_with_audited(selection, [tally], [], judged)).hstack(selection.widths(codes))
+    return labels.hstack(_judge_with_audited(selection, [tally], [], judged)).hstack(selection.widths(cells))
 
 
 def _judge_with_audited(selection: Selection, tallies: list[Tally], names: Sequence[str], judged: bool) -> pl.DataFrame:
-    others = [groups(selection.run, name) for name in selection.run.about.audited if name not in names]
-    family = [*tallies, *(selection.tally(selection.take(other.codes), len(other.labels)) for other in others)]
-    table = judge(family or [selection.tally(None)], selection.view, verdicts.GROUPS_RISK, shown=len(tallies))
+    others = [selection.by(name) for name in selection.run.about.audited if name not in names]
+    family = [*tallies, *map(selection.tally, others)]
+    table = judge(family or [selection.tally()], selection.view, verdicts.GROUPS_RISK, shown=len(tallies))
     return table if judged else _without_verdicts(table)
 
 
@@ -107,8 +110,11 @@ def _without_verdicts(table: pl.DataFrame) -> pl.DataFrame:
 
 def by_decile(selection: Selection, kinds: Sequence[str] = DECILES, widths: bool = True) -> pl.DataFrame:
     """Tenths of the selected rows. Those of predicted value and of width are one family; actual ones get no verdict."""
-    bins = {kind: _deciles(_decile_values(selection, kind)) for kind in kinds}
-    tallies = [selection.tally(codes, len(labels)) for codes, labels in bins.values()]
+    values = [_decile_values(selection, kind) for kind in kinds]
+    with ThreadPoolExecutor(len(kinds)) as pool:  # sorting releases the GIL
+        bins = dict(zip(kinds, (pool.map if selection.count > THREADED_ROWS else map)(_deciles, values), strict=True))
+    partitions = [selection.partition(codes, len(labels)) for codes, labels in bins.values()]
+    tallies = [selection.tally(partition) for partition in partitions]
     judged = sum(kind in JUDGED_DECILES for kind in kinds)
     figures = [judge(tallies[:judged], selection.view, verdicts.GROUPS_RISK)]
     figures += [_without_verdicts(judge([tally], selection.view, 0)) for tally in tallies[judged:]]
@@ -118,7 +124,7 @@ def by_decile(selection: Selection, kinds: Sequence[str] = DECILES, widths: bool
         orient="row",
     )
     table = labels.hstack(pl.concat(figures))
-    return table.hstack(pl.concat(selection.widths(codes) for codes, _ in bins.values())) if widths else table
+    return table.hstack(pl.concat(map(selection.widths, partitions))) if widths else table
 
 
 def _decile_values(selection: Selection, kind: str) -> Floats:

@@ -35,7 +35,8 @@ def fold_spread(selection: Selection) -> FoldSpread:
         raise InputError("No training row matches these filters, so the folds have nothing to show.")
     rows = training.rows - first
     folds = fits.folds[rows]
-    tally = training.tally(folds, fits.fold_count)
+    by_fold = training.partition(folds, fits.fold_count)
+    tally = training.tally(by_fold)
     q_hat = np.bincount(folds, training_bounds(run, view.rule)[1][rows])[tally["code"]] / tally["n"]
     figures = judge([tally], view, verdicts.GROUPS_RISK).drop("verdict", "p_value", "p_adjusted", "rows_to_settle")
     coverage = figures["coverage"].to_numpy()
@@ -44,7 +45,7 @@ def fold_spread(selection: Selection) -> FoldSpread:
     coupling = 0 if view.rule.method == "uncalibrated" else (fits.fold_count / (fits.fold_count - 1)) ** 2 - 1
     variances = mean * (1 - mean) / tally["n_effective"] * (1 + coupling * training.count / len(fits.folds))
     chance = np.sqrt(variances)
-    table = pl.DataFrame({"fold": tally["code"] + 1}).hstack(figures).hstack(training.widths(folds))
+    table = pl.DataFrame({"fold": tally["code"] + 1}).hstack(figures).hstack(training.widths(by_fold))
     table = table.with_columns(
         q_hat=q_hat, chance_low=(mean - 1.96 * chance).clip(0), chance_high=(mean + 1.96 * chance).clip(max=1)
     )

@@ -73,8 +73,8 @@ def weak_spots(selection: Selection) -> WeakSpots:
     fresh = confirming_rows(selection)
     candidates = suspects(selection.run, selection.view.rule)
     inside = [(conditions, rows, part) for conditions, rows in candidates if (part := fresh.narrowed(rows)).count]
-    tallies = [part.tally(None) for _, _, part in inside]
-    table = judge(tallies or [fresh.tally(None)], fresh.view, verdicts.WEAK_SPOTS_RISK, shown=len(tallies))
+    tallies = [part.tally() for _, _, part in inside]
+    table = judge(tallies or [fresh.tally()], fresh.view, verdicts.WEAK_SPOTS_RISK, shown=len(tallies))
     kept: list[int] = []
     explained = np.zeros(fresh.total, dtype=bool)
     for position, (_, rows, part) in enumerate(inside):
@@ -83,9 +83,9 @@ def weak_spots(selection: Selection) -> WeakSpots:
             explained |= rows
     kept.sort(key=lambda position: table["coverage"][position])
     filters = [inside[position][0] for position in kept]
-    widths = [inside[position][2].widths(None) for position in kept]
+    widths = [inside[position][2].widths() for position in kept]
     described = pl.DataFrame({"description": pl.Series([describe_all(f) for f in filters], dtype=pl.String)})
-    figures = table[kept].hstack(pl.concat(widths) if widths else fresh.narrowed(explained).widths(None))
+    figures = table[kept].hstack(pl.concat(widths) if widths else fresh.narrowed(explained).widths())
     return WeakSpots(described.hstack(figures), filters, len(candidates), fresh.count)
 
 
@@ -99,7 +99,7 @@ def confirming_rows(selection: Selection) -> Selection:
 def detectable_faults(selection: Selection) -> pl.DataFrame:
     """For slices of a few sizes, how low coverage must be for the confirmation to catch it four times in five."""
     fresh = confirming_rows(selection)
-    size, level = fresh.tally(None)["n_effective"].sum(), fresh.view.rule.level
+    size, level = fresh.tally()["n_effective"].sum(), fresh.view.rule.level
     risk = verdicts.WEAK_SPOTS_RISK / MOST_CANDIDATES
     limits = [verdicts.detectable_coverage(min(size * share, 50_000), level, risk) for share in SLICE_SHARES]
     return pl.DataFrame(
@@ -113,7 +113,7 @@ def detectable_faults(selection: Selection) -> pl.DataFrame:
 
 def _still_short(rest: Selection) -> bool:
     """Whether a slice fails beyond the rows of those already reported, or only repeats them."""
-    return (judge([rest.tally(None)], rest.view, REPEAT_RISK)["verdict"] == "short").any()
+    return (judge([rest.tally()], rest.view, REPEAT_RISK)["verdict"] == "short").any()
 
 
 @memoized
