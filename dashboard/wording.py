@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from engine.text import counted, level_text, listed, percent
+from engine.text import counted, is_among, level_text, listed, percent
 
 Summary = dict[str, Any]
 
@@ -53,10 +53,11 @@ def miss_side(stats: dict[str, Any]) -> str:
     return "true values mostly fall above the interval" if above > 2 * below else "true values escape on both sides"
 
 
-def verdict_label(summary: Summary) -> str:
-    if summary["verdict"] == "short":
-        return "Falls short" if summary["overall"]["verdict"] == "short" else "Falls short in places"
-    return "Keeps its promise" if summary["verdict"] == "meets" else VERDICT_WORDS["unclear"]
+def verdict_label(verdict: str | None, overall: str | None) -> str:
+    """For a whole run, given its top verdict and that of its overall figure."""
+    if verdict == "short":
+        return "Falls short" if overall == "short" else "Falls short in places"
+    return "Keeps its promise" if verdict == "meets" else VERDICT_WORDS[verdict]
 
 
 def headline(summary: Summary) -> str:
@@ -99,7 +100,7 @@ def short_places(summary: Summary) -> list[dict[str, Any]]:
     """Short groups and confirmed weak spots, each once, with the strongest evidence first."""
     groups = [
         group
-        | {"description": f"{group['column']} is {group['group']}"}
+        | {"description": is_among(group["column"], [group["group"]])}
         | {"conditions": [{"column": group["column"], "values": [group["group"]]}]}
         for group in summary["groups"]
         if group["verdict"] == "short"

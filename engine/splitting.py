@@ -17,13 +17,16 @@ class Clusters:
     ids: Ints | None
     """A number for each row, shared by copies and by rows of one entity. None when every row stands alone."""
     notes: list[str]
+    ignored_copies: Ints | None = None
+    """The same for copies that the settings treat as independent."""
 
 
 def find_clusters(table: Table, features: Sequence[str], target: str, spec: Source) -> Clusters:
     copies, note = _copies(table, features, target, spec)
     notes = [note] if note else []
+    copies, ignored = (None, copies) if spec.duplicates == "independent" else (copies, None)
     if spec.group is None:
-        return Clusters(copies, notes)
+        return Clusters(copies, notes, ignored)
     column = table.columns[table.resolve(spec.group)]
     entities = _first_row_of_equal(column)
     unnamed = column.is_null().to_numpy()
@@ -32,7 +35,7 @@ def find_clusters(table: Table, features: Sequence[str], target: str, spec: Sour
         f"Rows that share a value of “{table.resolve(spec.group)}” ({len(np.unique(entities)):,} entities) stay on "
         "one side of every split and count as one piece of evidence."
     )
-    return Clusters(entities if copies is None else _connect(copies, entities), notes)
+    return Clusters(entities if copies is None else _connect(copies, entities), notes, ignored)
 
 
 def _copies(table: Table, features: Sequence[str], target: str, spec: Source) -> tuple[Ints | None, str | None]:
@@ -44,7 +47,9 @@ def _copies(table: Table, features: Sequence[str], target: str, spec: Source) ->
         return None, None
     opening = f"{repeats:,} {'rows repeat' if repeats > 1 else 'row repeats'} another row exactly"
     if spec.duplicates == "independent":
-        return None, f"{opening}. As the settings ask, they are treated as independent, which can flatter coverage."
+        return _first_row_of_equal(
+            rows
+        ), f"{opening}. As the settings ask, they are treated as independent, which can flatter coverage."
     if spec.duplicates == "auto":
         shuffled = outcome.gather(np.random.default_rng(spec.seed).permutation(table.height))
         by_chance = table.height - pl.DataFrame({"inputs": inputs, "outcome": shuffled}).hash_rows().n_unique()

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 
 NO_VALUE = "–"
+MISSING = "(missing)"
+YEARS = range(1800, 2200)
 LONGEST_QUOTE = 60
 
 
@@ -34,8 +36,8 @@ def exact(value: float) -> str:
 
 
 def readable(value: float, digits: int = 12) -> str:
-    """A value from the data. Four-digit whole numbers are often years, so they get no separator."""
-    return exact(value) if float(value).is_integer() and abs(value) < 10_000 else amount(value, digits)
+    """A value from the data. What may be a year gets no separator."""
+    return exact(value) if float(value).is_integer() and int(value) in YEARS else amount(value, digits)
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -45,6 +47,10 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 def listed(items: Sequence[str], last: str = "and", most: int = 6) -> str:
     shown = [*items[: most - 1], f"{len(items) - most + 1:,} more"] if len(items) > most else list(items)
     return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def is_among(column: str, labels: Sequence[str]) -> str:
+    return f"{column} is {listed(['missing' if label == MISSING else label for label in labels], 'or')}"
 
 
 def quoted(text: object) -> str:

@@ -43,7 +43,7 @@ def test_the_covid_forecasts_fall_short(store, real_data, lower, upper, level, c
     bounds = "--lower", f"value.{lower}", "--upper", f"value.{upper}", "--level", level
     summary = audit(store, "import", real_data / "preds-covid-hub.csv", "--actual", "truth", *bounds)
     assert (summary["verdict"], summary["overall"]["covered"], summary["overall"]["n"]) == ("short", covered, 1664)
-    assert not {"pit_lower", "pit_upper", "ae"} & set(summary["data"]["audited"])
+    assert not {"pit_lower", "pit_upper", "ae", "wgt_pen_l", "wgt_pen_u"} & set(summary["data"]["audited"])
 
 
 def test_the_cars_example_cleans_the_raw_listings_into_the_clean_ones(store, real_data):

@@ -15,6 +15,7 @@ Feature = Annotated[Texts, Option(metavar="COL", help="Predict from this column.
 Drop = Annotated[Texts, Option(metavar="COL", help="Leave this column out. Repeatable.")]
 By = Annotated[Texts, Option(metavar="COL", help="Audit the groups of this column. Repeatable.")]
 Group = Annotated[Text, Option(metavar="COL", help="Rows that share this value are one entity.")]
+Duplicates = Annotated[Text, Option(metavar="together|independent", help="How to treat exact copies of a row.")]
 Level = Annotated[float | None, Option(help="The promised coverage, such as 0.9.")]
 Method = Annotated[Text, Option(help="cv-plus, pooled, split-cqr, split-residual or uncalibrated.")]
 Calibrate = Annotated[Text, Option(metavar="COL", help="Calibrate each group of this column on its own.")]

@@ -25,7 +25,7 @@ VERDICT_MARKS = {
 }
 CONFIG: Any = {"displayModeBar": False, "showSendToCloud": False, "responsive": True, "showTips": False}
 FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Noto Sans', sans-serif"
-LONGEST_LABEL = 22
+LONGEST_LABEL = 24
 
 
 def text(label: object, most: int | None = None) -> str:
@@ -36,7 +36,18 @@ def text(label: object, most: int | None = None) -> str:
 
 def axis(title: str | None = None, **options: Any) -> dict[str, Any]:
     titled = {"title": {"text": text(title, 48), "standoff": 10}} if title else {}
-    return {"automargin": True, "fixedrange": True, "zeroline": False, "gridcolor": FAINT} | titled | options
+    return (
+        {
+            "automargin": True,
+            "fixedrange": True,
+            "zeroline": False,
+            "ticks": "",
+            "ticklabelstandoff": 4,
+            "gridcolor": FAINT,
+        }
+        | titled
+        | options
+    )
 
 
 def amount_axis(title: str | None = None, **options: Any) -> dict[str, Any]:

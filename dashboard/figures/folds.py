@@ -8,7 +8,6 @@ from dashboard.figures.base import (
     ACCENT,
     FAINT,
     GREY,
-    VERDICT_MARKS,
     Figure,
     axis,
     band,
@@ -27,7 +26,11 @@ def fold_dots(scores: Sequence[float], mean: float, expected: tuple[float, float
     hover = [f"Fold {fold}: {write(score)}" for fold, score in enumerate(scores, start=1)]
     dots = series(range(len(scores)), scores, hover, mode="markers", marker={"color": ACCENT, "size": 11})
     shapes = [band("y", *expected), reference_line("y", mean, "solid")]
-    return figure([dots], label_axis(range(1, len(scores) + 1), "Fold"), y, shapes=shapes)
+    low, high = min(expected[0], *scores), max(expected[1], *scores)
+    room = (high - low) / 5 or 0.01
+    return figure(
+        [dots], label_axis(range(1, len(scores) + 1), "Fold"), y | {"range": [low - room, high + room]}, shapes=shapes
+    )
 
 
 def split_diagram(folds: Ints, k: int) -> Figure:
@@ -67,17 +70,3 @@ def paired_differences(differences: Floats, mean: float, error_bar: tuple[float,
     }
     shapes = [band("x", *error_bar), reference_line("x", mean, "solid"), reference_line("x", 0)]
     return figure([bars], x, axis("Folds"), 260, shapes=shapes, bargap=0.1)
-
-
-def claimed_and_honest(
-    labels: Sequence[str], claimed: Sequence[float], honest: Sequence[float], x: dict, write: Writer
-) -> Figure:
-    positions = range(len(labels))
-    traces = [
-        series([a, b], [y, y], [], mode="lines", line={"color": FAINT, "width": 6}, showlegend=False)
-        for y, a, b in zip(positions, claimed, honest, strict=True)
-    ]
-    for name, values, tone in (("Claimed", claimed, "short"), ("Honest", honest, "meets")):
-        marker = {"color": VERDICT_MARKS[tone][0], "symbol": VERDICT_MARKS[tone][1], "size": 11}
-        traces.append(series(values, positions, list(map(write, values)), name=name, mode="markers", marker=marker))
-    return figure(traces, x, label_axis(labels, range=[len(labels) - 0.5, -0.5]), 110 + 40 * len(labels))

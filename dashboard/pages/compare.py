@@ -6,6 +6,8 @@ from dash import html
 from dashboard.access import Visitor
 from dashboard.address import Address
 from dashboard.context import RunContext
+from dashboard.figures.base import chart, share_axis, target_shapes
+from dashboard.figures.pairs import dumbbells
 from dashboard.pages.overview import setting_text
 from dashboard.ui import blocks, controls
 from dashboard.ui import table as grid
@@ -18,11 +20,10 @@ from engine.errors import InputError
 from engine.text import amount, counted, level_text, percent
 
 QUESTION = "What changed between two runs?"
+FEWEST_DRAWN, MOST_DRAWN = 30, 10
 TONES = {"better": "meets", "worse": "short", "no clear change": "unclear", "both on target": "note"}
 COLUMNS = (
-    grid.Column(
-        "group", "Group", lambda row: f"{row['column']}: {row['group']}" if row["column"] else row["group"], False
-    ),
+    grid.Column("group", "Group", lambda row: _label(row), False),
     grid.Column(
         "change",
         "Change",
@@ -70,6 +71,7 @@ def page(visitor: Visitor, address: Address) -> Page:
         f"Coverage at {level_text(a.view.rule.level)}",
         f"{how} A change must survive a correction for the number of groups, and is better or worse "
         "only if it starts or ends under the level.",
+        _picture(changes, a),
         grid.table("Changes by group", rows, COLUMNS),
         grid.footer(lambda kind: pinned.at("api", f"compare.{kind}"), address, changes.height),
     )
@@ -113,6 +115,24 @@ def _answer(comparison: Comparison) -> str:
         f"Coverage went from {percent(overall['coverage_a'])} to {percent(overall['coverage_b'])}{luck} and mean width "
         f"from {amount(overall['mean_width_a'])} to {amount(overall['mean_width_b'])}. {outcome}."
     )
+
+
+def _picture(changes: pl.DataFrame, context: RunContext) -> Node:
+    rows = (
+        changes.filter(
+            (pl.col("n_a") >= FEWEST_DRAWN) | (pl.col("change") != "no clear change") | (pl.col("column") == "")
+        )
+        .head(MOST_DRAWN)
+        .to_dicts()
+    )
+    pair = {f"Run {key.upper()}": [row[f"coverage_{key}"] for row in rows] for key in "ab"}
+    shapes = target_shapes("x", context.view)
+    drawing = dumbbells([_label(row) for row in rows], pair, share_axis("Coverage"), percent, shapes=shapes)
+    return chart("changes", drawing, "Coverage in each run, for the groups that changed most clearly")
+
+
+def _label(row: grid.Row) -> str:
+    return f"{row['column']}: {row['group']}" if row["column"] else row["group"]
 
 
 def _settings(a: RunContext, b: RunContext) -> Node:

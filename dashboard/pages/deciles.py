@@ -23,9 +23,9 @@ EXPLANATIONS = {
 COLUMNS = (
     grid.count_column("decile", "Decile"),
     grid.text_column("range", "Range"),
-    grid.verdict_column(),
-    grid.ROWS,
     grid.COVERAGE,
+    grid.ROWS,
+    grid.verdict_column(),
     grid.ERROR_BAR,
     grid.amount_column("mean_lower", "Mean lower"),
     grid.amount_column("mean_upper", "Mean upper"),

@@ -40,7 +40,7 @@ def page(context: RunContext) -> Page:
         if context.printing
         else html.Details([html.Summary("Provenance"), provenance(context)], className="panel"),
     ]
-    badge = blocks.badge(summary["verdict"], wording.verdict_label(summary))
+    badge = blocks.badge(summary["verdict"], wording.verdict_label(summary["verdict"], overall["verdict"]))
     return Page("Can I trust these intervals?", wording.headline(summary), body, badge)
 
 
@@ -65,7 +65,7 @@ def setting_text(value: Any) -> str:
         return ", ".join(f"{key} = {setting_text(each)}" for key, each in value.items()) or "none"
     if isinstance(value, list):
         return ", ".join(map(setting_text, value)) or "none"
-    return "none" if value is None else amount(value, 6) if isinstance(value, float) else str(value)
+    return "none" if value is None else amount(value, 6) if type(value) in (int, float) else str(value)
 
 
 def _gauge(overall: dict[str, Any], view: View) -> Node:

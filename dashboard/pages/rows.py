@@ -46,7 +46,9 @@ def page(context: RunContext) -> Page:
     )
     shown = [miss, *(grid.amount_column(name, name.capitalize()) for name in COMPUTED if name != "miss")]
     shown += [
-        grid.Column(name, name, partial(_cell, name), dtype.is_numeric())
+        grid.Column(
+            name, name, partial(_cell, name, context.run.about.columns.get(name) == "ignored"), dtype.is_numeric()
+        )
         for name, dtype in frame.schema.items()
         if name not in COMPUTED
     ]
@@ -78,8 +80,9 @@ def cell_text(value: Any) -> str:
     return text if len(text) <= LONGEST_CELL else text[: LONGEST_CELL - 1] + "…"
 
 
-def _cell(name: str, row: grid.Row) -> str:
-    return cell_text(row[name])
+def _cell(name: str, is_left_out: bool, row: grid.Row) -> str:
+    is_identifier = is_left_out and isinstance(row[name], int)
+    return cell_text(str(row[name]) if is_identifier else row[name])
 
 
 def _miss(row: grid.Row) -> str:

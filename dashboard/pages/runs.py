@@ -1,5 +1,7 @@
 """All runs and studies that this visitor may see."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from dashboard.access import Visitor
@@ -8,7 +10,7 @@ from dashboard.ui import blocks
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
 from dashboard.ui.controls import post_button
-from dashboard.wording import METHOD_NAMES
+from dashboard.wording import METHOD_NAMES, verdict_label
 from engine.text import NO_VALUE, counted, level_text
 
 
@@ -25,7 +27,7 @@ def page(visitor: Visitor, address: Address) -> Page:
         return Page("All runs", "There is no run to show yet.", [new, _studies(visitor, address)])
     shown = [
         grid.Column("name", "Name", lambda row: blocks.link(row["name"], address.plain("runs", row["run"])), False),
-        grid.verdict_column(),
+        replace(grid.verdict_column(), cell=lambda row: verdict_label(row["verdict"], row["overall_verdict"])),
         grid.percent_column("coverage", "Coverage"),
         grid.Column("level", "Level", lambda row: level_text(row["level"]) if row["level"] else NO_VALUE),
         grid.ROWS,

@@ -10,6 +10,7 @@ from dashboard.access import Visitor
 from dashboard.address import Address
 from dashboard.figures import folds as figures
 from dashboard.figures.base import axis, chart, share_axis
+from dashboard.figures.pairs import dumbbells
 from dashboard.pages.job import background_status
 from dashboard.ui import blocks, controls
 from dashboard.ui import table as grid
@@ -129,7 +130,7 @@ def _this_split(explorer: Explorer) -> Node:
     mistake = "One wrong row" if study.about["classification"] else "One row missed by a standard deviation"
     tiles = blocks.tiles(
         [
-            (f"Mean {explorer.metric}", explorer.score(mean), f"Over the {view.k} folds of shuffle {view.shuffle}."),
+            (f"Mean {explorer.metric}", explorer.score(mean), f"Over this shuffle's {view.k} folds."),
             ("Spread", explorer.gap(spread), "The standard deviation of the folds' scores."),
             ("Worst to best", explorer.gap(scores.max() - scores.min()), "The luckiest fold less the unluckiest."),
             (
@@ -144,7 +145,7 @@ def _this_split(explorer: Explorer) -> Node:
     y = explorer.axis(explorer.metric.capitalize())
     dots = figures.fold_dots(scores.tolist(), mean, (mean - spread, mean + spread), y, explorer.score)
     explanation = "The line is the mean, and the band one spread on either side."
-    roles = "Each line is one fit: it is tested on the coloured rows and trained on the rest."
+    roles = "Each fit is tested on its coloured rows and trained on the rest."
     diagram = chart("split", figures.split_diagram(study.fold_of_row(view), view.k), roles)
     pictures = blocks.side_by_side(
         blocks.section("Each fold's score", explanation, chart("scores", dots, "The score of each fold")),
@@ -233,9 +234,9 @@ def _mistakes(explorer: Explorer) -> Node:
         f"Reporting the best of many settings. The best of {setup['settings']} {outcome('best-of-many')} on a test "
         "set that took no part in the choice.",
     ]
-    claimed, honest = ([row[key] for row in rows.values()] for key in ("claimed", "honest"))
+    pair = {key.capitalize(): [row[key] for row in rows.values()] for key in ("claimed", "honest")}
     x = explorer.axis(explorer.metric.capitalize())
-    drawing = figures.claimed_and_honest([MISTAKE_NAMES[name] for name in rows], claimed, honest, x, explorer.score)
+    drawing = dumbbells([MISTAKE_NAMES[name] for name in rows], pair, x, explorer.score)
     explanation = (
         f"Each was made on purpose with nearest-neighbour models on {setup['rows']:,} "
         "rows, and averaged over the shuffles."

@@ -15,7 +15,7 @@ from dashboard.wording import VERDICT_WORDS
 from engine.audit import columns, coverage
 from engine.audit.filters import Filter
 from engine.audit.grouping import OTHER
-from engine.text import NO_VALUE, listed, percent
+from engine.text import NO_VALUE, counted, listed, percent
 
 VERDICTS = ("short", "unclear", "meets")
 TO_SETTLE = grid.Column(
@@ -42,15 +42,15 @@ def page(context: RunContext) -> Page:
     start = grid.page_start(context.address, arranged.height)
     rows = (arranged if context.printing else arranged.slice(start, grid.PAGE_SIZE)).to_dicts()
     group = grid.Column("group", name, lambda row: blocks.link(row["group"], _filtered(context, row)), is_number=False)
-    shown = [group, *([grid.text_column("cross_group", cross)] if cross else []), grid.verdict_column(), grid.ROWS]
-    shown += [grid.COVERAGE, grid.ERROR_BAR, *grid.MISSES, grid.MEAN_WIDTH, grid.SCORE, TO_SETTLE]
+    shown = [group, *([grid.text_column("cross_group", cross)] if cross else []), grid.COVERAGE, grid.ROWS]
+    shown += [grid.verdict_column(), grid.ERROR_BAR, *grid.MISSES, grid.MEAN_WIDTH, grid.SCORE, TO_SETTLE]
     title = f"Coverage by {name}" + (f" and {cross}" if cross else "")
     content = [
         _picture(context, groups, arranged, rows, title),
         grid.table(title, rows, shown, context.address),
         grid.footer(lambda kind: context.api(f"subgroups.{kind}"), context.address, arranged.height),
     ]
-    explanation = _explanation(context, bool(cross))
+    explanation = _explanation(context, groups)
     panel = blocks.section(title, explanation, *content) if rows else blocks.notice("No group has that verdict.")
     body = [_toolbar(context, name, cross, groups), evidence_notice(context), panel]
     return Page("For whom do they fail?", _answer(groups, f"{name} and {cross}" if cross else name), body)
@@ -109,21 +109,23 @@ def _answer(groups: pl.DataFrame, subject: str) -> str:
     if groups["verdict"].has_nulls():
         return f"Groups of {subject} select on the outcome, so they get no verdict: even perfect intervals would vary."
     short, unclear, meets = (groups.filter(verdict=verdict) for verdict in VERDICTS)
-    rest = f"{meets.height:,} {'meets' if meets.height == 1 else 'meet'} the promise"
-    if unclear.height:
-        rest += f", and {unclear.height:,} {'has' if unclear.height == 1 else 'have'} too few rows to tell"
+    parts = [f"{counted(meets.height, 'group meets', 'groups meet')} the promise"] if meets.height else []
+    parts += [f"{counted(unclear.height, 'group has', 'groups have')} too few rows to tell"] if unclear.height else []
+    rest = " and ".join(parts)
     if not short.height:
-        return f"No group of {subject} is shown to fall short. Of {groups.height:,}, {rest}."
+        return f"By {subject}, none is shown to fall short: {rest}."
     named = [f"{_label(row)} ({percent(row['coverage'])})" for row in short.sort("coverage").to_dicts()]
-    others = f" Of the others, {rest}." if groups.height > short.height else ""
-    return f"By {subject}, they fall short for {listed(named, most=4)}.{others}"
+    return f"By {subject}, they fall short for {listed(named, most=4)}." + (f" Of the rest, {rest}." if rest else "")
 
 
-def _explanation(context: RunContext, crossed: bool) -> str:
+def _explanation(context: RunContext, groups: pl.DataFrame) -> str:
     click = "" if context.printing else " Click one to filter by it."
-    if crossed:
-        return f"Each cell is its coverage: ● meets, ○ too few rows to tell, ◆ short.{click}"
-    return f"Each dot is a group, with its error bar.{click} {target_legend(context.view)}"
+    text = f"Each dot is a group, with its error bar.{click} {target_legend(context.view)}"
+    if "cross_group" in groups:
+        text = f"Each cell is its coverage: ● meets, ○ too few rows to tell, ◆ short.{click}"
+    if groups.filter(pl.col("verdict") == "unclear", pl.col("ci_high") < context.view.rule.level).height:
+        text += " Among many groups a few bars miss the promise by luck, so that alone does not make one short."
+    return text
 
 
 def _picture(

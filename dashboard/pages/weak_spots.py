@@ -57,7 +57,7 @@ def _confirmed(context: RunContext, spots: WeakSpots) -> Node:
         grid.ROWS,
         grid.COVERAGE,
         grid.ERROR_BAR,
-        grid.Column("below", "Side", lambda row: miss_side(row).removeprefix("true values ").capitalize(), False),
+        grid.Column("below", "Side", lambda row: miss_side(row).capitalize(), False),
     ]
     drawing = dot_plot(rows, [f"Spot {row['number']}" for row in rows], context.view, [a.href for a in addresses])
     return blocks.section(

@@ -14,6 +14,7 @@ from engine.errors import CoverlensError, NotFoundError, StoreError
 
 STATUSES = {NotFoundError: 404, SignInRequiredError: 401, ForbiddenError: 403, StoreError: 503}
 SCRIPTS = "/_dash-component-suites/"
+YEAR = 31_536_000
 UNCACHED = "uncached"
 log = logging.getLogger("coverlens.web")
 
@@ -48,6 +49,7 @@ def finish_responses(server: Flask, script_hashes: Sequence[str]) -> None:
         "Cross-Origin-Resource-Policy": "same-origin",
         "Permissions-Policy": "camera=(), microphone=(), geolocation=()",
     }
+    static = tuple(server.config["URL_PREFIX"] + folder for folder in (SCRIPTS, "/assets/"))
     server.config.update(COMPRESS_CACHE_BACKEND=_CompressedScripts, COMPRESS_CACHE_KEY=_script_name)
     Compress(server)
 
@@ -59,8 +61,12 @@ def finish_responses(server: Flask, script_hashes: Sequence[str]) -> None:
     def finish(response: Response) -> Response:
         response.headers.update(headers)
         if request.is_secure:
-            response.headers["Strict-Transport-Security"] = "max-age=31536000"
-        if SCRIPTS not in request.path and "/assets/" not in request.path:
+            response.headers["Strict-Transport-Security"] = f"max-age={YEAR}"
+        if str(request.url_rule).startswith(static) and response.status_code in (200, 304):
+            # Dash leaves plotly.js and the assets to be revalidated on every visit.
+            versioned = "m" in request.args or response.cache_control.max_age
+            response.headers["Cache-Control"] = f"max-age={YEAR if versioned else YEAR // 52}"
+        else:
             response.headers["Cache-Control"] = "private, no-cache"
             milliseconds = 1000 * (time.perf_counter() - g.started)
             log.info(

@@ -10,9 +10,9 @@ from scipy.special import xlogy
 from engine.arrays import Floats, Ints, Mask
 from engine.audit import columns
 from engine.audit.filters import Filter, day_text
-from engine.audit.grouping import MISSING, bin_codes, quantile_cuts
+from engine.audit.grouping import bin_codes, quantile_cuts
 from engine.run import Run
-from engine.text import exact
+from engine.text import MISSING, exact
 
 RANGE_STEPS = 50
 FEWEST_ROWS = 12

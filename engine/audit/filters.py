@@ -10,12 +10,12 @@ import numpy as np
 
 from engine.arrays import Mask
 from engine.audit import columns
-from engine.audit.grouping import MISSING, OTHER
+from engine.audit.grouping import OTHER
 from engine.errors import InputError
 from engine.memo import memoized
 from engine.run import Run
 from engine.table import plain
-from engine.text import listed, readable
+from engine.text import MISSING, is_among, readable
 
 EPOCH = date(1970, 1, 1)
 
@@ -35,12 +35,11 @@ class Filter:
 
     def describe(self) -> str:
         low, high = (end and _pretty(end) for end in (self.low, self.high))
-        parts = [listed(self.values, "or")] if self.values else []
-        if low and high:
-            parts.append(low if low == high else f"{low} to {high}")
-        elif low or high:
-            parts.append(f"at least {low}" if low else f"at most {high}")
-        return f"{self.column} is {' and '.join(parts)}"
+        span = f"at least {low}" if not high else f"at most {high}" if not low else f"{low} to {high}"
+        parts = [is_among(self.column, self.values)] if self.values else []
+        if low or high:
+            parts.append(f"{self.column} is {low if low == high else span}")
+        return " and ".join(parts)
 
     def matches(self, run: Run, rows: slice) -> Mask:
         masks = [self._among_values(run, rows)] if self.values else []

@@ -6,9 +6,8 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats, Ints
-from engine.text import readable
+from engine.text import MISSING, YEARS, amount, readable
 
-MISSING = "(missing)"
 OTHER = "(other)"
 MAX_GROUPS = 200
 MAX_WHOLE_VALUES = 100
@@ -76,10 +75,11 @@ def quantile_bins(values: Floats, bins: int = BINS) -> tuple[Ints, Floats, Float
 
 
 def range_labels(starts: Floats, ends: Floats) -> list[str]:
-    """With as few digits as keep every edge apart."""
+    """With as few digits as keep the bins apart."""
     edges = np.unique(np.concatenate([starts, ends]))
-    digits = next((d for d in range(3, 17) if len({readable(start, d) for start in starts}) == len(starts)), 17)
-    text = {edge: readable(edge, digits) for edge in edges}
+    write = readable if YEARS.start <= edges[0] and edges[-1] < YEARS.stop else amount
+    digits = next((d for d in range(3, 17) if len({write(start, d) for start in starts}) == len(starts)), 17)
+    text = {edge: write(edge, digits) for edge in edges}
     return [text[a] if text[a] == text[b] else f"{text[a]} to {text[b]}" for a, b in zip(starts, ends, strict=True)]
 
 
@@ -88,7 +88,7 @@ def _group_numbers(values: Floats) -> Grouping:
     distinct = np.unique(values[~missing])
     whole = bool((distinct == np.round(distinct)).all())
     if len(distinct) <= (MAX_WHOLE_VALUES if whole else BINS):
-        labels, codes = [readable(value, 15) for value in distinct], bin_codes(values, distinct[:-1])
+        labels, codes = [readable(value, 17 if whole else 15) for value in distinct], bin_codes(values, distinct[:-1])
     else:
         codes, starts, ends = quantile_bins(values)
         labels = range_labels(starts, ends)

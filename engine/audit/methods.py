@@ -8,6 +8,7 @@ from engine.audit import coverage
 from engine.audit.selection import Selection
 from engine.errors import InputError
 from engine.spec import METHODS
+from engine.text import is_among
 
 FEWEST_ROWS_TO_BE_WORST = 30
 
@@ -41,7 +42,7 @@ def _method_row(selection: Selection, method: str) -> dict:
         "method": method,
         **coverage.overall(under).row(0, named=True),
         "short_groups": int((groups["verdict"] == "short").sum()),
-        "worst_group": next((f"{group['column']} is {group['group']}" for group in worst), None),
+        "worst_group": next((is_among(group["column"], [group["group"]]) for group in worst), None),
         "worst_group_coverage": next((group["coverage"] for group in worst), None),
         "problem": None,
     }

@@ -54,5 +54,6 @@ def finish_draft(draft: Draft, bounds: Bounds, progress: Progress) -> dict[str, 
     return {
         **{key: summary[key] for key in ("level", "method", "verdict")},
         **{key: summary["overall"][key] for key in ("n", "coverage")},
+        "overall_verdict": summary["overall"]["verdict"],
         **run.about.model_dump(include={"created", "target", "simulated"}),
     }

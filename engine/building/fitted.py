@@ -6,7 +6,7 @@ import numpy as np
 
 from engine.arrays import Floats, Ints
 from engine.audit.columns import groupable
-from engine.audit.outcomes import calibration
+from engine.audit.outcomes import COVERED, calibration, sides
 from engine.audit.view import make_view
 from engine.building import leaks, roles
 from engine.building.assembly import finish_draft, provenance, start_draft, target_values
@@ -25,7 +25,7 @@ from engine.splitting import assign_folds, find_clusters, hold_out
 from engine.store.cache import Cache
 from engine.store.record import Draft
 from engine.table import Table, resolve_column
-from engine.text import counted, listed_names
+from engine.text import counted, listed_names, percent
 
 
 def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -> tuple[Draft, dict[str, Any]]:
@@ -63,7 +63,11 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
     rule = make_view(run).rule
     fits = Fitter(problem_of(run), cache, spec.scheduler).fit(folds_of(run, spec.folds), progress)
     draft.frames["out-of-fold"], draft.frames["held-out"] = fits.to_frames()
-    return draft, finish_draft(draft, held_out_bounds(fits, calibration(run, rule)), progress)
+    bounds = held_out_bounds(fits, calibration(run, rule))
+    if (copies := clusters.ignored_copies) is not None:
+        seen = np.isin(copies[held_out], copies[training])
+        draft.documents["about"]["notes"] += _flattery(seen, sides(actual[held_out], bounds) == COVERED)
+    return draft, finish_draft(draft, bounds, progress)
 
 
 def problem_of(run: Run) -> Problem:
@@ -125,6 +129,15 @@ def _split_by_file(is_test: np.ndarray, clusters: Ints | None) -> tuple[Ints, In
         raise InputError("Every training row has a copy or shares its entity in the test file. Use separate rows.")
     note = f"Left {counted(int(shared.sum()), 'training row')} out of the fit for having a copy or the same entity"
     return training, np.flatnonzero(is_test), [f"{note} in the test file."] if shared.any() else []
+
+
+def _flattery(seen: np.ndarray, covered: np.ndarray) -> list[str]:
+    if seen.all() or not seen.any():
+        return []
+    return [
+        f"Audited rows with a copy among the training rows ({seen.sum():,}) are covered at "
+        f"{percent(covered[seen].mean())}, and the others at {percent(covered[~seen].mean())}."
+    ]
 
 
 def _floor(spec: RunSpec, actual: Floats) -> float | None:

@@ -46,7 +46,7 @@ def import_table(
     derived = [name for name in derived if name not in audited]
     clusters = find_clusters(table, [lower, upper, *others], actual, spec)
     derived_notes = (
-        [f"Not searched, for seeming to be computed from the outcome: {listed_names(derived)}."] if derived else []
+        [f"Not searched, for seeming to be computed from the outcome: {listed_names(derived, 20)}."] if derived else []
     )
     about = About(
         **provenance(spec, inputs),

@@ -15,7 +15,7 @@ SAMPLE_ROWS = 5_000
 FEWEST_ROWS = 20
 SAME_ORDER = 0.98
 EXACT_FIT = 0.9999
-SAME_AS_ERROR = 0.9
+SAME_AS_ERROR = 0.85
 
 
 def sample_rows(count: int) -> Ints:
@@ -60,6 +60,7 @@ def follow_the_error(table: Table, names: Sequence[str], actual: Floats, bounds:
     position = np.divide(error, upper - lower, out=np.full(len(rows), np.nan), where=upper > lower)
     missed = (below + above > 0).astype(float)
     measures = [error, abs(error), position, abs(position), below, above, below + above, missed]
+    measures += [np.maximum(error, 0), np.minimum(error, 0)]
     measures += [np.divide(abs(error), abs(actual), out=np.full(len(rows), np.nan), where=actual != 0)]
     ranked = [_ranks(measure) for measure in measures]
     forecast_skill = _rank_correlation(centre, actual)

@@ -15,6 +15,7 @@ from engine.text import counted, listed_names
 
 MOST_DEFAULT_AUDITED = 12
 LEVEL_SAMPLE = 100_000
+BINNED = 2
 
 
 def named_columns(*names: str | None) -> list[str]:
@@ -57,7 +58,8 @@ def choose_audited(
         return audited, []
     ranks = {name: _readability(table.columns[name]) for name in candidates}
     audited = sorted((name for name in candidates if ranks[name] is not None), key=lambda name: ranks[name] or 0)
-    audited = audited[:MOST_DEFAULT_AUDITED]
+    nameable = sum(ranks[name] != BINNED for name in audited)
+    audited = audited[: min(MOST_DEFAULT_AUDITED, max(nameable, MOST_DEFAULT_AUDITED // 2))]
     return audited, [
         f"Audited by {listed_names(audited, MOST_DEFAULT_AUDITED)}, as no column was named."
     ] if audited else []
@@ -72,5 +74,5 @@ def _readability(column: pl.Series) -> int | None:
     if column.dtype == pl.Datetime:
         return 1
     if column.dtype.is_numeric():
-        return 1 if levels <= MAX_WHOLE_VALUES and (sample.drop_nulls() % 1 == 0).all() else 2
+        return 1 if levels <= MAX_WHOLE_VALUES and (sample.drop_nulls() % 1 == 0).all() else BINNED
     return 0 if levels <= MAX_GROUPS else None

@@ -17,7 +17,7 @@ from engine.store.files import sync, write_json, writing
 from engine.store.record import MANIFEST, Draft, StoredRecord
 
 ID_PATTERN = re.compile(r"[a-z0-9]{1,32}")
-LISTED_KEYS = ("created", "target", "level", "method", "verdict", "n", "coverage", "simulated")
+LISTED_KEYS = ("created", "target", "level", "method", "verdict", "overall_verdict", "n", "coverage", "simulated")
 
 
 @dataclass(frozen=True)

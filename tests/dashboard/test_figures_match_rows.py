@@ -64,7 +64,7 @@ def test_overall_and_subgroups(client, query, level):
         assert sum(group["n"] for group in groups) == len(rows)
         for group in groups:
             assert_figures(group, rows.filter(pl.col(name) == group["group"]), level)
-            assert f"{group['n']:,} {group['coverage']:.1%}" in text
+            assert f"{group['coverage']:.1%} {group['n']:,}" in text
     cells = table(client, "subgroups", f"by=year&cross=kind&{query}")
     assert sum(cell["n"] for cell in cells) == len(rows)
     for cell in cells:

@@ -37,7 +37,10 @@ def test_copies_and_entities_never_straddle_a_split(store):
 
 
 def test_copies_may_straddle_when_asked(store):
-    rows = places(fit(store, pl.concat([shops(300)] * 2), estimator=LINEAR, duplicates="independent"))
+    run = fit(store, pl.concat([shops(300)] * 2), estimator=LINEAR, duplicates="independent")
+    rows = places(run)
+    seen = rows.filter(place=-1).join(rows.filter(pl.col("place") >= 0), on=["size", "sales"], how="semi").height
+    assert f"with a copy among the training rows ({seen})" in run.about.notes[-1]
     assert rows.group_by("size", "sales").agg(pl.col("place").n_unique())["place"].max() == 2
 
 
