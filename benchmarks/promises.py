@@ -17,10 +17,10 @@ from engine.spec import METHODS
 REPETITIONS = 200
 NULL_REPETITIONS = 1_000
 PERFECT = {
-    "4,000 independent rows": ("none", 4_000),
-    "600 independent rows": ("none", 600),
-    "a quarter of the rows copies": ("copies", 4_000),
-    "correlated entities": ("entities", 4_000),
+    "4,000 rows in 100 groups": ("none", 4_000),
+    "500 rows in 5 groups": ("none", 500, 5),
+    "100 groups, a quarter of the rows copies": ("copies", 4_000),
+    "100 groups, correlated entities": ("entities", 4_000),
 }
 
 
@@ -45,10 +45,10 @@ def error_tree(frame: pl.DataFrame) -> list[np.ndarray]:
 
 
 def sliceline(frame: pl.DataFrame) -> list[np.ndarray]:
-    """Its three best slices, with numbers in tenths, and its authors' weight of 0.95 on error against size."""
+    """Its three best slices, with numbers in tenths. At a weight of 0.95 on error, no 2% slice would score above 0."""
     tenths = (pl.col("age", "income", "tenure").rank("min") - 1) * 10 // frame.height
     values = frame[simulations.CONTEXT].with_columns(tenths).cast(pl.String).to_numpy()
-    finder = Slicefinder(alpha=0.95, k=3, max_l=3, min_sup=50, verbose=False).fit(values, missed(frame).astype(float))
+    finder = Slicefinder(alpha=0.99, k=3, max_l=3, min_sup=50, verbose=False).fit(values, missed(frame).astype(float))
     return list(finder.transform(values).T.astype(bool)) if len(finder.top_slices_) else []
 
 

@@ -46,12 +46,12 @@ def import_in_memory(frame: pl.DataFrame, **settings: object) -> Run:
     return Run(import_table(read, spec, Inputs(uuid.uuid4().hex, [], []), silent)[0])
 
 
-def false_alarms(seed: int, dependence: str, count: int = 4_000) -> dict[str, bool]:
-    """Perfect intervals over 100 groups of very unequal size: which rules raise an alarm."""
+def false_alarms(seed: int, dependence: str, count: int = 4_000, shops: int = 100) -> dict[str, bool]:
+    """Perfect intervals over groups of very unequal size: which rules raise an alarm."""
     random = np.random.default_rng(seed)
-    shares = 1 / np.arange(1, 101) ** 1.1
+    shares = 1 / np.arange(1, shops + 1) ** 1.1
     columns = context_columns(random, count) | {
-        "shop": random.choice([f"shop {i}" for i in range(100)], count, p=shares / shares.sum())
+        "shop": random.choice([f"shop {i}" for i in range(shops)], count, p=shares / shares.sum())
     }
     errors, settings = random.normal(size=count), {}
     if dependence == "entities":

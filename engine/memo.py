@@ -20,9 +20,9 @@ def _bytes(value: Any) -> int:
     if hasattr(value, "estimated_size"):
         return int(value.estimated_size())
     if dataclasses.is_dataclass(value):
-        return sum(map(_bytes, vars(value).values()))
-    if isinstance(value, tuple):
-        return sum(map(_bytes, value))
+        return _bytes(vars(value))
+    if isinstance(value, tuple | dict):
+        return sum(map(_bytes, value.values() if isinstance(value, dict) else value))
     return getattr(value, "nbytes", 64)
 
 

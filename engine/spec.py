@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictFloat, ValidationError, model_validator
 
 from engine.errors import InputError
 from engine.limits import MAX_FOLDS
@@ -31,11 +31,13 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise InputError(" ".join(_explain(problem) for problem in error.errors())) from None
+            raise InputError(
+                " ".join({problem["loc"][:1]: _explain(problem) for problem in error.errors()}.values())
+            ) from None
 
 
 def _explain(problem: Any) -> str:
-    key = ".".join(str(part) for part in problem["loc"])
+    key = ".".join(str(part) for part in problem["loc"] if not str(part).startswith("literal["))
     if problem["type"] == "missing":
         return f"“{key}” is required: pass --{key} or set it in the spec."
     if problem["type"] == "extra_forbidden":
@@ -92,7 +94,7 @@ class RunSpec(Source, Estimator):
     level: Level = 0.9
     method: Method = "cv-plus"
     calibrate: str | None = None
-    floor: float | Literal["auto", "none"] = "auto"
+    floor: StrictFloat | Literal["auto", "none"] = "auto"
     folds: int = Field(default=5, ge=2, le=MAX_FOLDS)
     holdout: float = Field(default=0.2, gt=0, lt=1)
     test: str | None = None

@@ -19,7 +19,9 @@ def serve(
     """Serve the dashboard. An empty store gets the simulated demo."""
     from dashboard.settings import ServerSettings, is_loopback
 
-    prefix, personal = ServerSettings.from_environment().url_prefix, is_loopback(host)
+    settings, personal = ServerSettings.from_environment(), is_loopback(host)
+    if personal and (settings.has_password or settings.user_header):
+        print("On loopback there is no sign-in. To use it, pass another --host or start the Procfile.", file=sys.stderr)
     try:
         socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
     except OSError as error:
@@ -27,6 +29,8 @@ def serve(
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
     environment = {"COVERLENS_LOG_LEVEL": "WARNING", "WEB_CONCURRENCY": "1"} if personal else {}
     environment |= {**os.environ, **({"COVERLENS_SCHEDULER": scheduler} if scheduler else {})}
-    print(f"Starting Coverlens at http://{address}{prefix}/ (Ctrl+C stops it)", file=sys.stderr, flush=True)
+    print(
+        f"Starting Coverlens at http://{address}{settings.url_prefix}/ (Ctrl+C stops it)", file=sys.stderr, flush=True
+    )
     gunicorn = [sys.executable, "-P", "-m", "gunicorn", "--config", "python:dashboard.web.gunicorn_config"]
     os.execve(sys.executable, [*gunicorn, "--bind", address, f"dashboard.app:create_app({personal})"], environment)

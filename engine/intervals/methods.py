@@ -87,13 +87,12 @@ def _pools(known: Ints | None, new: Ints | None, how: Calibration) -> Iterator[t
     size = int(max(known.max(), new.max(initial=0))) + 1
     counts = np.bincount(known, minlength=size)
     needed = rows_needed(how.level)
-    shared = counts < needed
-    if counts[shared].sum() < needed and shared[new].any() and not shared.all():
-        shared[np.where(shared, np.inf, counts).argmin()] = True  # still too few, so the next smallest group joins
-    pool_of_group = np.where(shared, size, np.arange(size)).astype(np.uint16)
-    for known_rows, new_rows in zip(*(_members(pool_of_group[g], size + 1) for g in (known, new)), strict=True):
-        if len(new_rows):
-            yield known_rows, new_rows
+    small = counts < needed
+    pool_of_group = np.where(small, size, np.arange(size)).astype(np.uint16)
+    known_rows, new_rows = (_members(pool_of_group[groups], size + 1) for groups in (known, new))
+    if counts[small].sum() < needed and not small.all():  # still too few, so it borrows the next smallest group's
+        known_rows[size] = np.append(known_rows[size], known_rows[np.where(small, np.inf, counts).argmin()])
+    yield from ((scored, rows) for scored, rows in zip(known_rows, new_rows, strict=True) if len(rows))
 
 
 def _members(pools: Ints, count: int) -> list[Ints]:

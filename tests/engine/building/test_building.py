@@ -68,6 +68,7 @@ def test_lower_bounds_stop_at_zero_only_if_no_target_is_negative(store):
         (100, {"target": "Sale"}, "Did you mean “sales”"),
         (100, {"by": ["sales"]}, "select on the outcome"),
         (100, {"features": ["sales"]}, "cannot also be a feature"),
+        (100, {"floor": False}, "“floor” cannot be “False”"),
         (100, {"fold": 3}, "“fold” is not a setting"),
     ],
 )

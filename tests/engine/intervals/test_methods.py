@@ -53,15 +53,19 @@ def only(fits, rows):
 
 @pytest.mark.parametrize(
     ("sizes", "pools"),
-    [([200, 88, 6, 6], [[0], [1], [2, 3]]), ([200, 97, 2, 1], [[0], [1, 2, 3]]), ([150, 150, 0, 0], [[0, 2, 3], [1]])],
+    [
+        ([200, 88, 6, 6], [[0], [1], [2, 3], [2, 3]]),
+        ([200, 97, 2, 1], [[0], [1], [1, 2, 3], [1, 2, 3]]),
+        ([160, 140, 0, 0], [[0], [1], [1], [1]]),
+    ],
 )
 def test_a_group_is_calibrated_on_its_own_scores_and_small_ones_share(sizes, pools):
     fits, groups, new_groups = random_fits(), np.repeat(np.arange(4), sizes), np.arange(40) % 4
     bounds = held_out_bounds(fits, Calibration(0.9, "cv-plus", None, groups, new_groups))
-    for pool in pools:
+    for group, pool in enumerate(pools):
         alone, rows = (
             held_out_bounds(only(fits, np.isin(groups, pool)), Calibration(0.9, "cv-plus")),
-            np.isin(new_groups, pool),
+            new_groups == group,
         )
         np.testing.assert_array_equal([bounds.lower[rows], bounds.upper[rows]], [alone.lower[rows], alone.upper[rows]])
 
