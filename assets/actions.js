@@ -35,7 +35,7 @@
   }
 
   async function copy(path) {
-    const href = new URL(path, location.href).href;
+    const href = dash_clientside.coverlens.withEdits(path);
     try {
       await navigator.clipboard.writeText(href);
       say("Link copied. It will always open this view.");
@@ -44,7 +44,8 @@
     }
   }
 
-  document.addEventListener("click", ({ target }) => {
+  document.addEventListener("click", ({ target, detail }) => {
+    if (detail > 1) return; // a double click is one wish
     const button = target.closest("button")?.dataset ?? {};
     if (target.id === "message") say("");
     if (button.copy) copy(button.copy);

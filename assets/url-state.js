@@ -1,49 +1,96 @@
 // Controls and charts change the URL, and nothing else. The server turns the URL into the page.
-window.dash_clientside = window.dash_clientside || {};
+(() => {
+  let drawn = new URLSearchParams(); // the query that the page on screen was drawn from
 
-window.dash_clientside.coverlens = {
-  go(href) {
+  const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+
+  function replaceKey(query, key, values) {
+    if (same(values, query.getAll(key))) return;
+    query.delete(key);
+    for (const text of values) query.append(key, text);
+  }
+
+  function go(href) {
     const target = new URL(href, location.href);
     if (target.href === location.href) return;
     history.pushState({}, "", target);
     window.dispatchEvent(new CustomEvent("_dashprivate_pushstate"));
-  },
+  }
 
-  refresh() {
-    dash_clientside.set_props("poll", { n_intervals: Date.now() });
-  },
-
-  writeControls() {
-    const { go } = dash_clientside.coverlens;
+  // Each edit is a control's id and its value.
+  function write(edits) {
     const query = new URLSearchParams(location.search);
     const before = query.toString();
-    for (const { prop_id, value } of dash_clientside.callback_context.triggered) {
-      if (!prop_id.startsWith("{")) continue;
-      const id = JSON.parse(prop_id.slice(0, prop_id.lastIndexOf(".")));
+    for (const [id, value] of edits) {
       const key = decodeURIComponent(id.key);
       if (key === "@") return go(value);
       const values = [value ?? []].flat().map(String).filter((text) => text !== "");
-      if (id.adds) values.unshift(...query.getAll(key));
-      if (JSON.stringify(values) === JSON.stringify(query.getAll(key))) continue;
-      query.delete(key);
-      for (const text of values) query.append(key, text);
+      replaceKey(query, key, id.adds ? [...new Set([...query.getAll(key), ...values])] : values);
     }
     if (query.toString() === before) return;
     query.delete("page");
     go(location.pathname + (query.size ? `?${query}` : ""));
-  },
+  }
 
-  followClick() {
-    const href = dash_clientside.callback_context.triggered[0]?.value?.points[0]?.customdata;
-    if (typeof href === "string" && href) dash_clientside.coverlens.go(href);
-  },
+  // A link was drawn before any edit that the server has yet to answer, so it gets those edits now.
+  function withEdits(href) {
+    const target = new URL(href, location.href);
+    const current = new URLSearchParams(location.search);
+    for (const key of new Set([...drawn.keys(), ...current.keys()])) {
+      const edited = !same(drawn.getAll(key), current.getAll(key));
+      const inherited = same(target.searchParams.getAll(key), drawn.getAll(key));
+      if (edited && inherited) replaceKey(target.searchParams, key, current.getAll(key));
+    }
+    return target.href;
+  }
 
-  afterRender({ title, redirect }) {
-    document.title = `${title} · Coverlens`;
-    // Replaced, so that Back does not return to a finished job and bounce forward again.
-    if (redirect) location.replace(redirect);
-    requestAnimationFrame(() =>
-      document.querySelector(".run-pages [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" }),
-    );
-  },
-};
+  // Text boxes write through the browser's own event, which comes before the click that took their focus.
+  document.addEventListener("change", ({ target }) => {
+    if (!target.matches(".control input[id^='{']")) return;
+    write([[JSON.parse(target.id), target.value]]);
+  });
+
+  document.addEventListener(
+    "click",
+    (event) => {
+      const link = event.target.closest("main a, .run-pages a");
+      if (!link || withEdits(link.href) === link.href || event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      event.stopPropagation();
+      if (link.pathname.includes("/api/")) location.assign(withEdits(link.href));
+      else go(withEdits(link.href));
+    },
+    { capture: true },
+  );
+
+  window.dash_clientside = window.dash_clientside || {};
+  window.dash_clientside.coverlens = {
+    go,
+    withEdits,
+
+    refresh() {
+      dash_clientside.set_props("poll", { n_intervals: Date.now() });
+    },
+
+    writeControls() {
+      const changed = dash_clientside.callback_context.triggered.filter(({ prop_id }) => prop_id.startsWith("{"));
+      write(changed.map(({ prop_id, value }) => [JSON.parse(prop_id.slice(0, prop_id.lastIndexOf("."))), value]));
+    },
+
+    followClick() {
+      const href = dash_clientside.callback_context.triggered[0]?.value?.points[0]?.customdata;
+      if (typeof href === "string" && href) go(withEdits(href));
+    },
+
+    afterRender({ title, query, redirect }) {
+      drawn = new URLSearchParams(query);
+      document.title = `${title} · Coverlens`;
+      // Replaced, so that Back does not return to a finished job and bounce forward again.
+      if (redirect) location.replace(redirect);
+      requestAnimationFrame(() => {
+        const tab = document.querySelector(".run-pages [aria-current]");
+        tab?.parentElement.scrollTo({ left: tab.offsetLeft - (innerWidth - tab.offsetWidth) / 2 });
+      });
+    },
+  };
+})();

@@ -9,7 +9,7 @@ from engine.audit.filters import Filter
 from engine.errors import InputError
 
 FILTER_PREFIXES = ("in.", "min.", "max.")
-CARRIED_KEYS = ("level", "method", "calibrate", "tolerance")
+CARRIED_KEYS = ("level", "method", "calibrate", "tolerance", "evidence")
 Value = str | int | float | Sequence[str] | None
 
 

@@ -121,11 +121,14 @@ def _dash_app(server: Flask, prefix: str) -> Dash:
                 CoverlensError("This page failed unexpectedly. The server's log has the details."), address, None
             )
             screen = shell(current_visitor(), address, page, None)
-        return screen, not page.polling, {"title": page.question, "redirect": page.redirect and page.redirect.href}
+        return (
+            screen,
+            not page.polling,
+            {"title": page.question, "query": query or "", "redirect": page.redirect and page.redirect.href},
+        )
 
-    controls = {"key": ALL, "label": ALL, "adds": ALL}
     for function, source in (
-        ("writeControls", Input(controls, "value")),
+        ("writeControls", Input({"key": ALL, "label": ALL}, "value")),
         ("followClick", Input({"chart": ALL}, "clickData")),
         ("afterRender", Input("shown", "data")),
     ):

@@ -1,5 +1,6 @@
 """What a page is asked for: a run or a study, and an address read into a validated view."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,11 +12,18 @@ from engine.errors import InputError
 from engine.run import Run
 from engine.store import Store
 from engine.store.shelf import Entry
+from engine.table import plain
 
 PAGE_KEYS = {
     "level", "method", "calibrate", "tolerance", "edit", "by", "cross", "evidence", "show",
     "sort", "order", "page", "x", "k", "a", "b",
 }  # fmt: skip
+
+
+def not_a_filter(key: str) -> InputError:
+    return InputError(
+        f"“{key}” is not a filter. Write in.COLUMN=value, min.COLUMN=low or max.COLUMN=high, joined by &."
+    )
 
 
 @dataclass(frozen=True)
@@ -33,11 +41,14 @@ class RunContext:
     @cached_property
     def view(self) -> View:
         address = self.address
-        for key, _ in address.query:
+        for key, value in address.query:
             # Keys that trackers add are harmless. A mistyped filter is not: the numbers would pass for filtered.
-            looks_like_filter = "." in key or key in self.run.about.columns
-            if looks_like_filter and key not in PAGE_KEYS and not key.startswith(FILTER_PREFIXES):
-                raise InputError(f"“{key}” is not a filter. Write in.COLUMN, min.COLUMN or max.COLUMN.")
+            if key.startswith(FILTER_PREFIXES) and not value:  # such as min.Price>5
+                raise not_a_filter(key)
+            if key not in PAGE_KEYS and not key.startswith(FILTER_PREFIXES):
+                is_column = plain(key) in map(plain, self.run.about.columns)
+                if is_column or not re.fullmatch(r"[\w-]+", key):
+                    raise not_a_filter(key)
         return make_view(
             self.run,
             level=address.number("level"),

@@ -16,6 +16,7 @@ from dashboard.pages import deciles, methods, overview, subgroups, weak_spots, w
 from dashboard.resources import ASSETS, templates
 from dashboard.ui import blocks
 from dashboard.ui.blocks import Node, Page
+from dashboard.ui.cautions import cautions
 from dashboard.ui.shell import simulated_label
 from dashboard.wording import METHOD_NAMES, METHOD_PROMISES
 from engine.audit import verdicts
@@ -45,6 +46,7 @@ def report_html(context: RunContext) -> str:
     content = [
         simulated_label() if context.run.about.simulated else None,
         blocks.facts(scope),
+        cautions(context),
         *(html.Article([blocks.opening(page, html.H2), *page.body]) for page in pages),
     ]
     scripts = [

@@ -1,6 +1,7 @@
 """From an address to a page in its frame, or to a page that says what is wrong."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import polars as pl
 from dash import html
@@ -25,8 +26,8 @@ from dashboard.pages import (
 )
 from dashboard.ui import blocks
 from dashboard.ui.blocks import Node, Page
+from dashboard.ui.cautions import cautions
 from dashboard.ui.shell import shell
-from engine.audit.columns import follows_outcome
 from engine.audit.summary import NO_ROWS
 from engine.errors import CoverlensError, InputError, NotApplicableError, NotFoundError
 
@@ -100,13 +101,7 @@ def _run_page(context: RunContext) -> Page:
         clear = blocks.link("Clear the filters", context.address.unfiltered(), "button primary")
         return Page("Nothing to show", NO_ROWS, [blocks.actions(clear)])
     page: Page = RUN_MODULES[name].page(context)
-    caution = None
-    if biased := [f.column for f in context.view.filters if follows_outcome(context.run, f.column)]:
-        caution = blocks.notice(
-            f"The filter on {biased[0]} picks rows by how they turned out. Even perfect intervals cover such rows "
-            "unevenly, so a shortfall here is not in itself a fault."
-        )
-    return Page(page.question, page.answer, [caution, *page.body], page.badge, page.polling)
+    return replace(page, body=[html.Div(cautions(context)), *page.body])
 
 
 def _site_page(visitor: Visitor, address: Address) -> Page:

@@ -28,6 +28,7 @@ METHOD_PROMISES = {
     "imported": "Made elsewhere, and audited as given.",
 }
 MOST_NAMED = 2
+TWIN_ROWS = 100
 LONGEST_NAMING = 100
 OVER_COVERAGE = 0.3  # of α
 
@@ -77,10 +78,12 @@ def headline(summary: Summary) -> str:
     if overall["verdict"] == "meets":
         opening = f"You can trust {these}"
         return f"{opening} overall, but not where {where}." if places else f"{opening}: {held}."
+    is_precise = overall["ci_high"] - overall["ci_low"] < 2 * summary["tolerance"]
+    doubt = "it is too close to call" if is_precise else "there are too few rows to tell"
     if places:
-        return f"Do not trust {these} where {where}. Overall there are too few rows to tell."
+        return f"Do not trust {these} where {where}. Overall, {doubt}."
     return (
-        f"There are too few rows to tell: {these} promise to hold {promised} of true values, and their real share "
+        f"{doubt.capitalize()}: {these} promise to hold {promised} of true values, and their real share "
         f"could be anywhere from {percent(overall['ci_low'])} to {percent(overall['ci_high'])}."
     )
 
@@ -106,6 +109,11 @@ def short_places(summary: Summary) -> list[dict[str, Any]]:
         if group["verdict"] == "short"
     ]
     places = {place["description"]: place for place in [*summary["weak_spots"], *groups]}
+    first_column: dict[tuple[Any, ...], str] = {}
+    for group in groups:  # two columns that say the same thing, such as a code and its name, give one finding
+        figures = group["n"], group["below"], group["above"]
+        if first_column.setdefault(figures, group["column"]) != group["column"] and group["n"] >= TWIN_ROWS:
+            del places[group["description"]]
     return sorted(places.values(), key=lambda place: place["p_value"])
 
 

@@ -78,6 +78,8 @@ def report(
     """Write the audit as one HTML file that opens offline."""
     from dashboard.report import report_html
 
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is an HTML file, which a browser can print to PDF. End {output.name} in .html.")
     page = report_html(_context(run, where, level=level, method=method, calibrate=calibrate, tolerance=tolerance))
     with _explaining_failure(output):
         output.write_text(page, encoding="utf-8")
@@ -131,12 +133,15 @@ def _find_anywhere(store: Store, reference: str) -> tuple[Shelf, Entry]:
 
 
 def _context(reference: str, where: str | None, **keys: str | float | None) -> "RunContext":
-    from dashboard.address import Address
-    from dashboard.context import RunContext
+    from dashboard.address import FILTER_PREFIXES, Address
+    from dashboard.context import RunContext, not_a_filter
 
-    store = Store()
+    store, address = Store(), Address.parse("", where or "")
+    for key, value in address.query:
+        if not (key.startswith(FILTER_PREFIXES) and value):
+            raise not_a_filter(key)
     given = {key: value for key, value in keys.items() if value is not None}
-    return RunContext(store, store.runs.find(reference), Address.parse("", where or "").changed(dict(given)))
+    return RunContext(store, store.runs.find(reference), address.changed(dict(given)))
 
 
 @contextmanager

@@ -51,7 +51,7 @@ def axis(title: str | None = None, **options: Any) -> dict[str, Any]:
 
 
 def amount_axis(title: str | None = None, **options: Any) -> dict[str, Any]:
-    return axis(title, separatethousands=True, exponentformat="SI", minexponent=6, **options)
+    return axis(title, tickformat=",~r", **options)
 
 
 def share_axis(title: str | None = None, **options: Any) -> dict[str, Any]:

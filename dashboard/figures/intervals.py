@@ -1,5 +1,7 @@
 """The intervals themselves: a strip of them, their promise across levels, and their widths."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -22,9 +24,12 @@ from engine.audit.outcomes import COVERED
 from engine.audit.widths import Density
 from engine.text import amount, counted, level_text, percent
 
+FLATTENING = 30
+
 
 def strip(intervals: pl.DataFrame, target: str) -> Figure:
     rows = intervals.with_row_index("x").to_dicts()
+    place, y_axis = _scale(intervals, target)
     traces = []
     for name, colour, symbol, size in (
         ("Inside its interval", ACCENT, "circle", 4),
@@ -32,7 +37,7 @@ def strip(intervals: pl.DataFrame, target: str) -> Figure:
     ):
         picked = [row for row in rows if (row["side"] == COVERED) == (name != "Missed")]
         x = [value for row in picked for value in (row["x"], row["x"], None)]
-        y = [value for row in picked for value in (row["lower"], row["upper"], None)]
+        y = [value for row in picked for value in (place(row["lower"]), place(row["upper"]), None)]
         traces.append(
             series(x, y, [], mode="lines", line={"color": colour, "width": 3}, opacity=0.35, showlegend=False)
         )
@@ -40,12 +45,27 @@ def strip(intervals: pl.DataFrame, target: str) -> Figure:
             f"{amount(row['actual'])}<br>interval {amount(row['lower'])} to {amount(row['upper'])}" for row in picked
         ]
         marker = {"color": colour, "symbol": symbol, "size": size}
-        dots = [row["x"] for row in picked], [row["actual"] for row in picked]
+        dots = [row["x"] for row in picked], [place(row["actual"]) for row in picked]
         traces.append(series(*dots, hover, name=name, mode="markers", marker=marker))
     x_axis = axis(
         "Rows, from lowest to highest prediction", showticklabels=False, showgrid=False, range=[-1, len(rows)]
     )
-    return figure(traces, x_axis, amount_axis(target))
+    return figure(traces, x_axis, y_axis)
+
+
+def _scale(intervals: pl.DataFrame, target: str) -> tuple[Callable[[float], float], dict]:
+    """Linear, unless a few huge values would flatten the rest. Then logarithmic, but passing through zero."""
+    values = intervals.select("actual", "lower", "upper").to_numpy().ravel()
+    sizes = abs(values[values != 0])
+    if not len(sizes) or sizes.max() < FLATTENING * np.median(sizes):
+        return float, amount_axis(target)
+    first, last = (int(np.ceil(np.log10(size))) for size in (np.quantile(sizes, 0.05), sizes.max()))
+
+    def place(value: float) -> float:
+        return round(float(np.arcsinh(value / 10.0**first)), 3)
+
+    ticks = [0, *(sign * 10.0**power for sign in (1, -1) for power in range(first, last + 1))]
+    return place, axis(f"{target} (log scale)", tickvals=list(map(place, ticks)), ticktext=list(map(amount, ticks)))
 
 
 def promise(curve: pl.DataFrame) -> Figure:
@@ -84,7 +104,7 @@ def density_map(density: Density, name: str, is_date: bool) -> Figure:
         "zmin": 0,
         "showscale": False,
     }
-    x = axis(name, type="date") if is_date else amount_axis(name) | {"separatethousands": False}
+    x = axis(name, type="date") if is_date else amount_axis(name) | {"tickformat": "~r"}
     return figure([trace], x | {"showgrid": False}, amount_axis("Interval width"), 360)
 
 

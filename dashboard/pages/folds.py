@@ -52,7 +52,7 @@ def table(context: RunContext) -> pl.DataFrame:
 
 
 def sweep_table(context: RunContext) -> pl.DataFrame:
-    return across_folds(context.selection, _sweep(context))
+    return across_folds(context.selection.held_out_only(), _sweep(context))
 
 
 def page(context: RunContext) -> Page:

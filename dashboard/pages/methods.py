@@ -12,16 +12,17 @@ from dashboard.wording import METHOD_NAMES, METHOD_PROMISES
 from engine.audit import columns
 from engine.audit.methods import Remedy, compare_methods, remedy
 from engine.audit.view import NO_CALIBRATION
+from engine.audit.weak_spots import weak_spots
 from engine.errors import InputError
-from engine.text import NO_VALUE, amount, listed, percent
+from engine.text import NO_VALUE, amount, counted, listed, percent
 
 WORTH_SWITCHING = 0.01
 REMEDY_COLUMNS = (
+    grid.percent_column("coverage_before", "Before"),
+    grid.percent_column("coverage", "After"),
     grid.ROWS,
-    grid.percent_column("coverage_before", "Coverage before"),
-    grid.verdict_column("verdict_before", "Before"),
-    grid.percent_column("coverage", "Coverage after"),
-    grid.verdict_column("verdict", "After"),
+    grid.verdict_column("verdict_before", "Verdict before"),
+    grid.verdict_column("verdict", "Verdict after"),
     grid.amount_column("mean_width_before", "Width before"),
     grid.amount_column("mean_width", "Width after"),
 )
@@ -122,6 +123,16 @@ def _remedy_answer(context: RunContext, result: Remedy) -> str:
     effect = f"lifts {listed(mended, most=4)} out of the shortfall" if mended else "has no short group to mend"
     if left:
         effect = (f"{effect}, but leaves" if mended else "leaves") + f" {listed(left, most=4)} short"
+    spots = [
+        len(weak_spots(context.selection.under(context.view.with_rule(calibrate=c))).filters)
+        for c in (None, context.view.rule.calibrate)
+    ]
+    if any(spots):
+        effect += (
+            f". Confirmed weak spots go from {spots[0]} to {spots[1]}"
+            if spots[0] != spots[1]
+            else f". The run still has {counted(spots[1], 'weak spot')}"
+        )
     before, after = result.before["mean_width"], result.after["mean_width"]
     change = f" ({after / before - 1:+.1%})" if before else ""
     return (

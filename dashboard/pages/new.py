@@ -11,6 +11,7 @@ from dashboard.pages.rows import cell_text
 from dashboard.ui import blocks, controls
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
+from dashboard.ui.shell import USUAL_LEVELS
 from engine.errors import InputError
 from engine.jobs.queue import Kind
 from engine.limits import MAX_COLUMNS, MAX_ROWS, MAX_UPLOAD_BYTES
@@ -24,7 +25,6 @@ from engine.text import counted, level_text
 QUESTION = "New audit"
 PREVIEW_ROWS = 5_000
 EXAMPLES = 4
-LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 BOUND_KEYS = {"actual": "Actual value", "lower": "Lower bound", "upper": "Upper bound"}
 KIND_WORDS = {"number": "Number", "category": "Category", "date": "Date", "ignored": "Left out"}
 
@@ -34,7 +34,7 @@ def job_request(visitor: Visitor, address: Address) -> tuple[Kind, dict[str, Any
     settings = _reading(address) | {
         "data": str(path),
         "name": address.get("name") or path.stem,
-        "level": address.number("level") or 0.9,
+        "level": address.number("level") if address.get("level") else 0.9,
         "by": address.all("by"),
         "drop": address.all("drop"),
         "group": address.get("group"),
@@ -44,6 +44,8 @@ def job_request(visitor: Visitor, address: Address) -> tuple[Kind, dict[str, Any
         if not address.get(key):
             raise InputError(f"Choose a column for “{label}” first.")
         settings[key] = address.get(key)
+    if importing and not address.get("level"):
+        raise InputError("Say which level these intervals promise, such as 0.95 for 95%.")
     (ImportSpec if importing else RunSpec).parse(settings)
     return "import" if importing else "run", settings
 
@@ -100,11 +102,14 @@ def _form(address: Address, table: Table, path: Path) -> Node:
     importing, names = _is_import(address), list(table.columns)
     numbers_first = sorted(names, key=lambda name: table.kinds[name] != "number")
     modes = [
-        ("A table to predict from", address.changed(mode=None), not importing),
-        ("Finished intervals", address.changed(mode="import"), importing),
+        ("A table to predict from", address.changed(mode=None, level=None), not importing),
+        ("Finished intervals", address.changed(mode="import", level=None), importing),
     ]
     roles = BOUND_KEYS if importing else {"target": "Target"}
-    level = address.get("level") or "0.9"
+    levels = {str(each): level_text(each) for each in USUAL_LEVELS}
+    level = controls.select("Level", "level", levels, address.get("level") or "0.9", style="narrow")
+    if importing:
+        level = controls.text_box("Level that they promise", "level", address.get("level"), "such as 0.95")
     return blocks.section(
         "Settings",
         None,
@@ -114,14 +119,12 @@ def _form(address: Address, table: Table, path: Path) -> Node:
                 controls.select(label, key, numbers_first, address.get(key), style="wide")
                 for key, label in roles.items()
             ),
-            controls.select("Level", "level", {str(each): level_text(each) for each in LEVELS}, level, style="narrow"),
+            level,
         ),
         controls.toolbar(
             controls.select("Audit by", "by", names, address.all("by"), "Choose for me", style="wide"),
             controls.select("Leave out", "drop", names, address.all("drop"), "Nothing", style="wide"),
-            controls.select(
-                "Keep together rows of one", "group", names, address.get("group"), "No such column", True, "wide"
-            ),
+            controls.select("Keep rows together by", "group", names, address.get("group"), "None", True, "wide"),
             controls.text_box("Name", "name", address.get("name"), path.stem),
         ),
         blocks.actions(

@@ -21,6 +21,7 @@ from engine.audit.view import View
 from engine.text import amount, counted, level_text, percent
 
 MOST_FINDINGS = 12
+BEYOND_PICKING = 1e-5
 
 
 def table(context: RunContext) -> pl.DataFrame:
@@ -91,6 +92,11 @@ def _gauge(overall: dict[str, Any], view: View) -> Node:
     )
     if overall["n_effective"] < 0.995 * overall["n"]:
         caption += f" As some rows are copies or related, they weigh as {overall['n_effective']:,.0f} separate ones."
+    if view.filters and overall["verdict"] == "short" and overall["p_value"] > BEYOND_PICKING:
+        caption += (
+            " These rows are judged on their own. If they were picked for looking bad among many groups, this could "
+            "still be luck: the unfiltered Subgroups page allows for that."
+        )
     gauge = html.Div(marks, className=f"gauge {overall['verdict']}", **aria(hidden="true"))
     return html.Section([gauge, html.P(caption, className="explain")], className="panel")
 
@@ -114,9 +120,9 @@ def _findings(context: RunContext, findings: list[wording.Finding]) -> Node:
 
 
 def _remedy(context: RunContext, findings: list[wording.Finding]) -> Node:
-    """Offers calibration by the column of the plainest shortfall."""
-    places = sorted((finding.conditions for finding in findings if finding.conditions), key=len)
-    if context.run.imported or not places or (column := places[0][0]["column"]) == context.view.rule.calibrate:
+    """Calibration works on one column, so it is offered for a shortfall that one column describes."""
+    names = [finding.conditions[0]["column"] for finding in findings if len(finding.conditions) == 1]
+    if context.run.imported or not names or (column := names[0]) == context.view.rule.calibrate:
         return None
     target = context.page("methods").changed(calibrate=column)
     return blocks.actions(blocks.link(f"Try the remedy: calibrate by {column}", target, "button"))
@@ -162,6 +168,7 @@ def _pictures(context: RunContext) -> Node:
 
 def _data_notes(context: RunContext) -> list[str]:
     about = context.run.about
-    used = "all" if about.rows_used == about.rows_read else f"{about.rows_used:,}"
+    kept = about.rows_audited if context.run.imported else about.rows_used
+    used = "all" if kept == about.rows_read else f"{kept:,}"
     notes = [f"Read {counted(about.rows_read, 'row')}, and used {used} of them.", *about.notes]
     return notes if about.floor is None else [*notes, f"Lower bounds stop at {amount(about.floor)}."]

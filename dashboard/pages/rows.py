@@ -7,7 +7,6 @@ from typing import Any
 import polars as pl
 
 from dashboard.context import RunContext
-from dashboard.pages.subgroups import evidence_notice
 from dashboard.ui import blocks
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Page
@@ -68,7 +67,7 @@ def page(context: RunContext) -> Page:
         grid.footer(lambda kind: context.api(f"rows.{kind}"), context.address, selection.count),
         blocks.actions(*exports),
     )
-    return Page("Which ones?", answer, [evidence_notice(context), panel])
+    return Page("Which ones?", answer, [panel])
 
 
 def cell_text(value: Any) -> str:

@@ -1,5 +1,6 @@
 """For whom do they fail?"""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
@@ -14,9 +15,10 @@ from dashboard.ui.blocks import Node, Page
 from dashboard.wording import VERDICT_WORDS
 from engine.audit import columns, coverage
 from engine.audit.filters import Filter
-from engine.audit.grouping import OTHER
 from engine.text import NO_VALUE, counted, listed, percent
 
+MOST_LINKED_VALUES = 60
+LONGEST_CHART_LINK = 200  # a grid has up to 288 of them
 VERDICTS = ("short", "unclear", "meets")
 TO_SETTLE = grid.Column(
     "rows_to_settle",
@@ -41,28 +43,24 @@ def page(context: RunContext) -> Page:
     arranged = _arranged(context, groups)
     start = grid.page_start(context.address, arranged.height)
     rows = (arranged if context.printing else arranged.slice(start, grid.PAGE_SIZE)).to_dicts()
-    group = grid.Column("group", name, lambda row: blocks.link(row["group"], _filtered(context, row)), is_number=False)
+    linker = _linker(context)
+
+    def linked(row: grid.Row) -> Node:
+        return blocks.link(row["group"], address) if (address := linker(row)) else row["group"]
+
+    group = grid.Column("group", name, linked, is_number=False)
     shown = [group, *([grid.text_column("cross_group", cross)] if cross else []), grid.COVERAGE, grid.ROWS]
     shown += [grid.verdict_column(), grid.ERROR_BAR, *grid.MISSES, grid.MEAN_WIDTH, grid.SCORE, TO_SETTLE]
     title = f"Coverage by {name}" + (f" and {cross}" if cross else "")
     content = [
-        _picture(context, groups, arranged, rows, title),
+        _picture(context, groups, rows, title),
         grid.table(title, rows, shown, context.address),
         grid.footer(lambda kind: context.api(f"subgroups.{kind}"), context.address, arranged.height),
     ]
     explanation = _explanation(context, groups)
     panel = blocks.section(title, explanation, *content) if rows else blocks.notice("No group has that verdict.")
-    body = [_toolbar(context, name, cross, groups), evidence_notice(context), panel]
+    body = [_toolbar(context, name, cross, groups), panel]
     return Page("For whom do they fail?", _answer(groups, f"{name} and {cross}" if cross else name), body)
-
-
-def evidence_notice(context: RunContext) -> Node:
-    if not context.view.out_of_fold:
-        return None
-    return blocks.notice(
-        "Out-of-fold rows are included. Each training row is judged by the models that did not see it, calibrated on "
-        "the other folds. Their intervals are a little tighter than the held-out ones, so coverage can read lower."
-    )
 
 
 def _groups(context: RunContext) -> pl.DataFrame:
@@ -86,19 +84,21 @@ def _arranged(context: RunContext, groups: pl.DataFrame) -> pl.DataFrame:
     return grid.sorted_by_address(groups, address)
 
 
-def _filtered(context: RunContext, row: grid.Row) -> Address:
-    """The rows of one group or cell. In a cell, “(other)” is not the column's own, so it cannot be a filter."""
-    pairs = [
-        (row["column"], row["group"]),
-        *([(row["cross_column"], row["cross_group"])] if "cross_group" in row else []),
-    ]
-    current = {condition.column: condition for condition in context.view.filters}
-    kept = [
-        replace(current.get(name, Filter(name)), values=(label,))
-        for name, label in pairs
-        if label != OTHER or len(pairs) == 1
-    ]
-    return context.page().filtered(kept).changed(evidence=context.address.get("evidence"))
+def _linker(context: RunContext) -> Callable[[grid.Row], Address | None]:
+    """Gives the address of a group's or a cell's rows; None for a cell that merges too many groups to list."""
+    name, cross = chosen_column(context), context.column("cross")
+    members = [axis[1] for axis in coverage.grid_axes(context.selection, name, cross)] if cross else []
+    current, overview = {condition.column: condition for condition in context.view.filters}, context.page()
+
+    def address(row: grid.Row) -> Address | None:
+        values = {name: (row["group"],)}
+        if cross:
+            values = {name: members[0][row["group"]], cross: members[1][row["cross_group"]]}
+        if sum(map(len, values.values())) > MOST_LINKED_VALUES:
+            return None
+        return overview.filtered(replace(current.get(key, Filter(key)), values=own) for key, own in values.items())
+
+    return address
 
 
 def _label(row: grid.Row) -> str:
@@ -122,31 +122,34 @@ def _explanation(context: RunContext, groups: pl.DataFrame) -> str:
     click = "" if context.printing else " Click one to filter by it."
     text = f"Each dot is a group, with its error bar.{click} {target_legend(context.view)}"
     if "cross_group" in groups:
-        text = f"Each cell is its coverage: ● meets, ○ too few rows to tell, ◆ short.{click}"
+        text = (
+            f"Each cell is its coverage: ● meets, ○ too few rows to tell, ◆ short.{click} To fit the grid, "
+            "neighbouring values merge, and rare labels become (other)."
+        )
+    elif context.printing and not _is_ordered(context) and groups.height > grid.PAGE_SIZE:
+        text += f" The chart has the first {grid.PAGE_SIZE} groups, and the table all."
     if groups.filter(pl.col("verdict") == "unclear", pl.col("ci_high") < context.view.rule.level).height:
         text += " Among many groups a few bars miss the promise by luck, so that alone does not make one short."
     return text
 
 
-def _picture(
-    context: RunContext, groups: pl.DataFrame, arranged: pl.DataFrame, rows: list[grid.Row], title: str
-) -> Node:
-    name, cross = chosen_column(context), context.column("cross")
+def _picture(context: RunContext, groups: pl.DataFrame, rows: list[grid.Row], title: str) -> Node:
+    """A grid, or ordered groups, are drawn whole; other groups as on this page of the table."""
+    name, cross, linker = chosen_column(context), context.column("cross"), _linker(context)
+    if cross or _is_ordered(context):
+        show = context.address.get("show")
+        rows = (groups.filter(verdict=show) if show and not cross else groups).to_dicts()
+    else:
+        rows = rows[: grid.PAGE_SIZE]
+    hrefs = (address.href if address else "" for address in map(linker, rows))
+    links = [href if len(href) < LONGEST_CHART_LINK or not cross else "" for href in hrefs]
     if cross:
-        rows = groups.to_dicts()
-        down = groups["group"].unique(maintain_order=True).to_list()
-        present = set(groups["cross_group"])
-        across = [
-            label for label in dict.fromkeys([*columns.groups(context.run, cross).labels, OTHER]) if label in present
-        ]
-        drawing = figures.grid(rows, down, across, [_filtered(context, row).href for row in rows])
-        return blocks.wide(chart("grid", drawing, title), 140 + 64 * len(across))
-    if ordered := _is_ordered(context):
-        rows = groups.filter(pl.col("group").is_in(arranged["group"].implode())).to_dicts()
-    rows = rows if ordered else rows[: grid.PAGE_SIZE]
-    links = [_filtered(context, row).href for row in rows]
-    drawing = figures.dot_plot(rows, [row["group"] for row in rows], context.view, links, name if ordered else None)
-    return chart("groups", drawing, title)
+        down, across = (axis.labels for axis, _ in coverage.grid_axes(context.selection, name, cross))
+        return blocks.wide(chart("grid", figures.grid(rows, down, across, links), title), 140 + 64 * len(across))
+    labels = [row["group"] for row in rows]
+    return chart(
+        "groups", figures.dot_plot(rows, labels, context.view, links, name if _is_ordered(context) else None), title
+    )
 
 
 def _toolbar(context: RunContext, name: str, cross: str | None, groups: pl.DataFrame) -> Node:

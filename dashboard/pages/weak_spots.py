@@ -10,7 +10,7 @@ from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
 from dashboard.wording import miss_side
 from engine.audit.weak_spots import WeakSpots, detectable_faults, weak_spots
-from engine.text import counted, level_text, percent
+from engine.text import counted, level_text, listed_names, percent
 
 QUESTION = "What did nobody think to check?"
 
@@ -43,7 +43,9 @@ def page(context: RunContext) -> Page:
         f"The search confirmed {counted(len(spots.filters), 'weak spot')}. Coverage falls to "
         f"{percent(worst['coverage'])} where {worst['description']}."
     )
-    return Page(QUESTION, answer, [_confirmed(context, spots), blocks.side_by_side(method, blind)])
+    return Page(
+        QUESTION, answer, [_confirmed(context, spots), _advice(context, spots), blocks.side_by_side(method, blind)]
+    )
 
 
 def _confirmed(context: RunContext, spots: WeakSpots) -> Node:
@@ -54,8 +56,8 @@ def _confirmed(context: RunContext, spots: WeakSpots) -> Node:
         grid.Column(
             "description", "Where", lambda row: blocks.link(row["description"], addresses[row["number"] - 1]), False
         ),
-        grid.ROWS,
         grid.COVERAGE,
+        grid.ROWS,
         grid.ERROR_BAR,
         grid.Column("below", "Side", lambda row: miss_side(row).capitalize(), False),
     ]
@@ -67,6 +69,21 @@ def _confirmed(context: RunContext, spots: WeakSpots) -> Node:
         grid.table("Weak spots", rows, shown),
         grid.footer(lambda kind: context.api(f"weak-spots.{kind}")),
     )
+
+
+def _advice(context: RunContext, spots: WeakSpots) -> Node:
+    if context.run.imported:
+        return None
+    names = dict.fromkeys(condition.column for conditions in spots.filters for condition in conditions)
+    lines = [
+        "For a spot of one condition, calibrate by its column on the Methods page.",
+        "For a spot of several, derive a column that marks it in the run's spec, and calibrate by that.",
+    ]
+    if unseen := [name for name in names if name not in context.run.about.features]:
+        lines.insert(
+            0, f"The model is not shown {listed_names(unseen)}. If known in advance, that belongs among its features."
+        )
+    return blocks.section("What to do", None, blocks.sentences(lines))
 
 
 def _method(context: RunContext, spots: WeakSpots) -> list[str]:

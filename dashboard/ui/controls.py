@@ -13,10 +13,10 @@ NAVIGATE = "@"
 """In place of a key: the control's value is an address to go to."""
 
 
-def _id(key: str, label: str, adds: bool = False) -> dict[str, Any]:
+def _id(key: str, label: str) -> dict[str, Any]:
     """The label tells apart two controls of one key. Dash splits ids at dots, so none is left in."""
     key, label = (quote(text, safe="").replace(".", "%2E") for text in (key, label))
-    return {"key": key, "label": label, "adds": adds}
+    return {"key": key, "label": label}
 
 
 def _labelled(label: str, control: Node, style: str = "") -> Node:
@@ -50,7 +50,7 @@ def select(
 
 def text_box(label: str, key: str, value: str | None, placeholder: str = "", adds: bool = False) -> Node:
     """With `adds`, what is typed joins the key's values instead of replacing them."""
-    box = dcc.Input(value or "", id=_id(key, label, adds), debounce=True, placeholder=placeholder)
+    box = dcc.Input(value or "", id=_id(key, label) | {"adds": adds}, debounce=True, placeholder=placeholder)
     return _labelled(label, box)
 
 

@@ -41,7 +41,7 @@ def simulated_label() -> Node:
 
 
 def run_label(entry: Entry) -> str:
-    return f"{entry.name} · {entry.id[:6]}"
+    return f"{entry.name} · {entry.id}"
 
 
 def copy_link(address: Address) -> Node:
@@ -73,8 +73,14 @@ def _run_bar(visitor: Visitor, context: RunContext) -> Node:
     address, about = context.address, context.run.about
     rest = address.path[2:]
     entries = {entry.id: entry for entry in [*visitor.runs()[:PICKER_RUNS], context.entry] if not entry.problem}
-    runs = {address.plain("runs", e.id, *rest).href: run_label(e) for e in entries.values()}
-    controls = [select("Run", NAVIGATE, runs, address.plain("runs", context.entry.id, *rest).href, style="wide")]
+
+    def same_view(entry: Entry) -> str:
+        """Filters and level carry over to a run of the same kind and target."""
+        alike = (entry.card["target"], entry.card["method"] == "imported") == (about.target, context.run.imported)
+        return (address.at if alike else address.plain)("runs", entry.id, *rest).changed(k=None, edit=None).href
+
+    runs = {same_view(entry): run_label(entry) for entry in entries.values()}
+    controls = [select("Run", NAVIGATE, runs, same_view(context.entry), style="wide")]
     if context.run.imported:
         controls.append(html.Span(f"Imported at {level_text(about.level)}", className="fixed"))
     else:

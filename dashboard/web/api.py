@@ -38,7 +38,7 @@ def all_runs(kind: str) -> Response:
     return _table(runs.table(current_visitor()), "runs", kind)
 
 
-@routes.get("/api/runs/<reference>/<name>.<kind>")
+@routes.get("/api/runs/<path:reference>/<name>.<kind>")
 def run_file(reference: str, name: str, kind: str) -> Response:
     visitor = current_visitor()
     context = RunContext(visitor.store, visitor.run(reference), request_address())

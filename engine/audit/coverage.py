@@ -9,7 +9,7 @@ import polars as pl
 from engine.arrays import Floats, Ints
 from engine.audit import verdicts
 from engine.audit.columns import follows_outcome, groups
-from engine.audit.grouping import fold_rare, quantile_bins, range_labels
+from engine.audit.grouping import Grouping, coarsen, quantile_bins, range_labels
 from engine.audit.selection import Selection, Tally
 from engine.audit.view import View
 
@@ -76,13 +76,15 @@ def by_columns(selection: Selection, names: Sequence[str], widths: bool = True) 
     )
 
 
+def grid_axes(selection: Selection, name: str, cross: str) -> list[tuple[Grouping, dict[str, tuple[str, ...]]]]:
+    counted = slice(selection.total) if selection.rows is None else selection.rows
+    sizes = (name, CROSS_ROWS), (cross, CROSS_COLUMNS)
+    return [coarsen(groups(selection.run, column), most, counted) for column, most in sizes]
+
+
 def by_two_columns(selection: Selection, name: str, cross: str) -> pl.DataFrame:
     run = selection.run
-    counted = slice(selection.total) if selection.rows is None else selection.rows
-    down, across = (
-        fold_rare(groups(run, name), CROSS_ROWS, counted),
-        fold_rare(groups(run, cross), CROSS_COLUMNS, counted),
-    )
+    (down, _), (across, _) = grid_axes(selection, name, cross)
     width = len(across.labels)
     codes = selection.take(down.codes).astype(np.uint16) * np.uint16(width) + selection.take(across.codes)
     cells = selection.partition(codes, len(down.labels) * width)

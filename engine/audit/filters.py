@@ -1,6 +1,7 @@
 """A filter on one column yields both its rows and its English."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -102,9 +103,9 @@ def day_text(day: float) -> str:
 
 def _day(text: str, is_end: bool) -> float:
     """A year or a month stands for its first day, or at the end of a range for its last."""
-    period = np.datetime64(text.strip())
-    if np.isnat(period):
+    if not re.fullmatch(r"\d{4}(-.+)?", text.strip()):
         return math.nan
+    period = np.datetime64(text.strip())
     day = (period + 1).astype("datetime64[D]") - 1 if is_end and "T" not in str(period) else period
     return float(day.astype("datetime64[D]").astype(int))
 

@@ -51,6 +51,28 @@ def fold_rare(grouping: Grouping, most: int, counted: Ints | slice) -> Grouping:
     return Grouping((*(grouping.labels[code] for code in kept), OTHER), new_codes[grouping.codes], grouping.ordered)
 
 
+def coarsen(grouping: Grouping, most: int, counted: Ints | slice) -> tuple[Grouping, dict[str, tuple[str, ...]]]:
+    """At most `most` groups, with the original groups that each holds among the `counted` rows.
+
+    Neighbours merge in an ordered grouping, and the rarest in any other.
+    """
+    counts = np.bincount(grouping.codes[counted], minlength=len(grouping.labels))
+    present = np.flatnonzero(counts)
+    bins = np.arange(len(counts))
+    if len(present) > most and grouping.ordered:
+        bins = (np.cumsum(counts) - counts) * (most - 1) // counts.sum()
+        apart = np.isin(grouping.labels, (MISSING, OTHER))
+        bins[apart] = most + np.flatnonzero(apart)
+    elif len(present) > most:
+        rare = np.argsort(np.where(np.array(grouping.labels) == OTHER, 0, -counts), kind="stable")[most - 1 :]
+        bins[rare] = len(counts)
+    used = np.unique(bins[present])
+    members = [tuple(grouping.labels[code] for code in present if bins[code] == each) for each in used]
+    labels = [own[0] if len(own) == 1 else f"{own[0]} to {own[-1]}" if grouping.ordered else OTHER for own in members]
+    codes = np.searchsorted(used, bins).astype(np.uint8).take(grouping.codes)
+    return Grouping(tuple(labels), codes, grouping.ordered), dict(zip(labels, members, strict=True))
+
+
 def quantile_cuts(ordered: Floats, bins: int) -> Floats:
     """The upper edge of every bin but the last. Edges are values, so equal values never straddle one."""
     positions = -(-np.arange(1, bins) * len(ordered) // bins) - 1

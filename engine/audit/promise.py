@@ -20,8 +20,8 @@ STRIP_ROWS = 100
 def promise_curve(selection: Selection) -> pl.DataFrame:
     """Held-out rows only. On a large run, levels other than the view's own are measured on a fixed sample."""
     run, rule = selection.run, selection.view.rule
-    own = selection.side[: run.about.rows_audited if selection.rows is None else _held_out_count(selection)]
-    points = {rule.level: own}
+    selection = selection.held_out_only()
+    points = {rule.level: selection.side}
     if not run.imported:
         sample, side_by_level = _sides_by_level(run, Rule(0.5, rule.method, rule.calibrate))
         inside = slice(None) if selection.rows is None else _among(sample, selection.rows)
@@ -46,13 +46,8 @@ def interval_strip(selection: Selection) -> pl.DataFrame:
     return pl.DataFrame({name: getattr(outcomes, name)[rows] for name in ("actual", "lower", "upper", "side")})
 
 
-def _held_out_count(selection: Selection) -> int:
-    assert selection.rows is not None
-    return int(np.searchsorted(selection.rows, selection.run.about.rows_audited))
-
-
 def _among(sample: Ints, ordered: Ints) -> np.ndarray:
-    return ordered.take(np.searchsorted(ordered, sample), mode="clip") == sample
+    return np.searchsorted(ordered, sample, side="right") > np.searchsorted(ordered, sample)
 
 
 @memoized

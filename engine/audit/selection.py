@@ -1,6 +1,6 @@
 """The rows that a view selects, counted and measured by any grouping."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -68,6 +68,9 @@ class Selection:
         other = Selection(self.run, view, self.rows)
         other._partitions = self._partitions
         return other
+
+    def held_out_only(self) -> "Selection":
+        return Selection(self.run, replace(self.view, out_of_fold=False)) if self.view.out_of_fold else self
 
     @cached_property
     def side(self) -> Ints:

@@ -1,6 +1,6 @@
 """Weak spots: searched on one set of rows, and confirmed on rows that the search never saw."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -90,10 +90,7 @@ def weak_spots(selection: Selection) -> WeakSpots:
 
 
 def confirming_rows(selection: Selection) -> Selection:
-    run = selection.run
-    if run.imported:
-        return selection.narrowed(_confirming_half(run))
-    return Selection(run, replace(selection.view, out_of_fold=False)) if selection.view.out_of_fold else selection
+    return selection.narrowed(_confirming_half(selection.run)) if selection.run.imported else selection.held_out_only()
 
 
 def detectable_faults(selection: Selection) -> pl.DataFrame:

@@ -25,7 +25,7 @@ from engine.splitting import assign_folds, find_clusters, hold_out
 from engine.store.cache import Cache
 from engine.store.record import Draft
 from engine.table import Table, resolve_column
-from engine.text import counted, listed_names, percent
+from engine.text import counted, listed_names, percent, readable
 
 
 def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -> tuple[Draft, dict[str, Any]]:
@@ -42,6 +42,8 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
     else:
         (training, held_out), split_notes = hold_out(table.height, clusters.ids, spec.holdout, spec.seed), []
     conformal_rank(len(training), spec.level)
+    if actual.min() == actual.max():
+        raise InputError(f"“{target}” is {readable(actual[0])} in every row, so there is nothing to predict.")
     about = About(
         **provenance(spec, inputs),
         **columns,

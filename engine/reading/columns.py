@@ -201,9 +201,10 @@ class _Column:
     def _insist(self, junk: pl.Series, what: str) -> None:
         if len(_unexplained(junk)) > self._filled / 2:
             raise InputError(
-                f"The column {quoted(self.name)} must hold {what}, but it is mostly text: {len(junk):,} of its "
-                f"{counted(self._filled, 'value')}, such as {quoted(commonest(junk)[0])}. Choose another column or, "
-                "if that text means “no value”, declare it with --missing."
+                f"The column {quoted(self.name)} must hold {what}, but mostly does not: {len(junk):,} of its "
+                f"{counted(self._filled, 'value')} are something else, such as "
+                f"{quoted(commonest(junk)[0])}. Choose another column or, "
+                "if that means “no value”, declare it with --missing."
             )
 
     def _accept(self, notes: Notes, junk: pl.Series, what: str) -> None:

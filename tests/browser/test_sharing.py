@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.steps import charts_drawn, choose, control, copied_link, new_view
@@ -46,6 +47,17 @@ def test_a_copied_link_shows_the_same_numbers_and_back_undoes_each_step(site, vi
         page.go_forward()
     expect(control(page, "Level")).to_contain_text("80%")
     assert len(trips) == 2 * len(steps) + 1
+
+
+@pytest.mark.parametrize("milliseconds", [0, 40, 90])
+def test_a_typed_filter_survives_the_click_that_ends_it(site, visit, milliseconds):
+    page = visit(f"{site}/runs/shops?edit=year")
+    for label, year in (("From", "2012"), ("To", "2015")):
+        control(page, label).locator("input").click()
+        page.keyboard.type(year)
+    page.get_by_role("link", name="Done").click(delay=milliseconds)
+    expect(page.locator(".chip")).to_contain_text("year is 2012 to 2015")
+    expect(page.locator(".filter-editor")).to_have_count(0)
 
 
 def test_a_click_on_a_dot_filters_and_filters_carry_across_pages(site, visit):

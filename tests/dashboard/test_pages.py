@@ -49,6 +49,10 @@ def test_a_page_opens_with_a_sentence_and_its_figures_are_valid(client, href):
         ("shops/subgroups?by=colour", 400, "no column “colour”"),
         ("shops/subgroups?in.region=mars", 400, "no value “mars”"),
         ("shops/subgroups?region=east", 400, "is not a filter"),
+        ("shops/subgroups?Region=east", 400, "is not a filter"),
+        ("shops/subgroups?sales>20", 400, "is not a filter"),
+        ("shops/subgroups?min.sales>20", 400, "is not a filter"),
+        ("vendor/subgroups?min.day=20230101", 400, "a date such as"),
         ("shops/subgroups?mn.year=2015", 400, "is not a filter"),
         ("shops/subgroups?min.year=2030", 200, "No rows match"),
         ("shops/subgroups?calibrate=sales", 400, "follows from the target"),
@@ -67,6 +71,31 @@ def test_a_view_that_cannot_be_shown_says_why_and_shows_no_figures(client, addre
     assert not figures(page_tree(client, f"/runs/{address}"))
 
 
+def test_out_of_fold_rows_are_labelled_wherever_they_count(client):
+    for name in RUN_MODULES:
+        assert "Out-of-fold rows are included" in page_text(client, f"/runs/shops/{name}?evidence=all")
+    hrefs = [
+        node["props"].get("href", "")
+        for node in walk(page_tree(client, "/runs/shops?evidence=all"))
+        if isinstance(node, dict)
+    ]
+    assert any(href.endswith("/rows?evidence=all") for href in hrefs)
+    assert "Out-of-fold rows are included" in client.get(next(href for href in hrefs if "report.html" in href)).text
+
+
+def test_a_cell_of_merged_groups_links_to_exactly_its_rows(store):
+    generator = np.random.default_rng(0)
+    columns = {"shop": [f"s{i}" for i in generator.integers(0, 30, 900)], "year": generator.integers(1990, 2020, 900)}
+    run, client = bring(store, intervals(generator.random(900) < 0.9, **columns)), client_for(store)
+    query = "by=shop&cross=year&sort=n&order=desc"
+    cells = client.get(f"/api/runs/{run.id}/subgroups.json?{query}").json["rows"]
+    nodes = [node for node in walk(page_tree(client, f"/runs/{run.id}/subgroups?{query}")) if isinstance(node, dict)]
+    links = [node["props"]["href"] for node in nodes if "in.shop" in node["props"].get("href", "")]
+    assert cells[0]["group"] == "(other)" and " to " in cells[0]["cross_group"] and len(links) == 25
+    for cell, href in zip(cells, links, strict=False):
+        assert client.get(f"/api/runs/{run.id}/overview.json?{href.split('?')[1]}").json["n"] == cell["n"]
+
+
 def test_groups_of_the_target_get_no_verdict_and_a_filter_on_it_a_caution(client):
     assert {row["verdict"] for row in client.get("/api/runs/shops/subgroups.json?by=sales").json["rows"]} == {None}
     assert "picks rows by how they turned out" in page_text(client, "/runs/shops?min.sales=145")
@@ -75,7 +104,7 @@ def test_groups_of_the_target_get_no_verdict_and_a_filter_on_it_a_caution(client
 def test_every_page_copes_with_one_row_no_columns_and_infinite_bounds(store):
     unbounded = intervals(np.arange(30) > 2).with_columns(hi=pl.lit(float("inf")))
     runs = [bring(store, intervals([True])), bring(store, unbounded), fit(store, shops(12), estimator=LINEAR)]
-    runs.append(fit(store, shops(200).with_columns(sales=pl.lit(3.0))))
+    runs.append(fit(store, shops(200).with_columns(sales=(pl.col("size") > 9.9).cast(pl.Int64))))
     client = client_for(store)
     for run in runs:
         for name in RUN_MODULES:

@@ -12,6 +12,7 @@ def test_finished_intervals_go_from_upload_to_a_run(store):
     assert "has 3 columns" in page_text(client, form)
     start = form.replace("/new", "/actions/start") + "&mode=import&actual=y&lower=lo"
     assert "Upper bound" in client.post(start).json["error"]
+    assert "which level" in client.post(f"{start}&upper=hi").json["error"]
     job = client.post(f"{start}&upper=hi&level=0.8").json["job"]
     run = wait_for(lambda: client.get(f"/api/jobs/{job}.json").json["result"])
     assert client.get(f"/api/runs/{run}/overview.json").json["rows"][0]["covered"] == 45

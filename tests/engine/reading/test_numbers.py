@@ -98,5 +98,5 @@ def test_a_target_is_always_numbers(column):
     assert column(["007", "008"], name="id", numbers=["ID "])[:2] == ("number", [7, 8])
     assert column(["-inf", "Inf", "−∞", "1", "ask"], numbers=["value"])[1] == [-math.inf, math.inf, -math.inf, 1, None]
     assert column(["NA", ""], numbers=["value"])[:2] == ("number", [None, None])
-    with pytest.raises(InputError, match="mostly text: 2 of its 3 values, such as “cheap”"):
+    with pytest.raises(InputError, match="mostly does not: 2 of its 3 values are something else, such as “cheap”"):
         column(["cheap", "cheap", "1"], numbers=["value"])

@@ -10,3 +10,8 @@ new MutationObserver(() => {
     control.setAttribute("aria-label", name);
   }
 }).observe(document.body, { childList: true, characterData: true, subtree: true });
+
+// After each key, Dash's text box puts the caret back on a timer, which scrambles keys that come faster: 2012 → 2021.
+document.addEventListener("focusin", ({ target }) => {
+  if (target.matches(".dash-input-element")) target.setSelectionRange = () => {};
+});
