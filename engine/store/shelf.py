@@ -100,7 +100,7 @@ class Shelf:
     ) -> None:
         """Changes whichever labels are given."""
         path = self._labels / f"{record_id}.json"
-        before = _read_labels(path)
+        before = _read_labels(path) if record_id in self else {}  # a failed attempt's labels must not be inherited
         labels = {
             "name": name or before.get("name", default_name),
             "public": before.get("public", False) if public is None else public,

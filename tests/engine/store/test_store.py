@@ -97,6 +97,13 @@ def test_a_full_disk_is_named(store, monkeypatch):
     assert not store.runs.entries()
 
 
+def test_a_failed_public_attempt_does_not_make_a_later_run_public(store, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(StoreError):
+        patch.setattr("engine.store.record.Draft.write", lambda *_: (store.home / "absent").stat())
+        bring(store, PREDICTIONS, public=True)
+    assert not store.runs.find(bring(store, PREDICTIONS).id).public
+
+
 def test_the_cache_never_unpickles(tmp_path):
     class Trap:
         def __reduce__(self):
