@@ -93,5 +93,9 @@ class Address:
         kept = tuple(pair for pair in self.query if pair[0] in CARRIED_KEYS or pair[0].startswith(FILTER_PREFIXES))
         return Address(path, kept, self.prefix)
 
+    def via_sign_in(self) -> "Address":
+        """The sign-in form, which then returns here."""
+        return self.plain("sign-in").changed(next=self.href)
+
     def plain(self, *path: str) -> "Address":
         return Address(path, (), self.prefix)

@@ -71,12 +71,7 @@ def render(visitor: Visitor, address: Address) -> tuple[list[Node], Page]:
 def problem_page(error: CoverlensError, address: Address, context: RunContext | None) -> Page:
     ways = [blocks.link("See all runs", address.plain("runs"), "button")]
     if isinstance(error, SignInRequiredError):
-        ways.insert(
-            0,
-            html.A(
-                "Sign in", href=address.plain("sign-in").changed(next=address.href).href, className="button primary"
-            ),
-        )
+        ways.insert(0, html.A("Sign in", href=address.via_sign_in().href, className="button primary"))
     elif address.query and isinstance(error, InputError | NotApplicableError):
         ways.insert(0, blocks.link("Reset this view", address.plain(*address.path), "button primary"))
     elif context:

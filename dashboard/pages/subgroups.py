@@ -43,7 +43,8 @@ def page(context: RunContext) -> Page:
     arranged = _arranged(context, groups)
     start = grid.page_start(context.address, arranged.height)
     rows = (arranged if context.printing else arranged.slice(start, grid.PAGE_SIZE)).to_dicts()
-    linker = _linker(context)
+    axes = coverage.grid_axes(context.selection, name, cross) if cross else []
+    linker = _linker(context, axes)
 
     def linked(row: grid.Row) -> Node:
         return blocks.link(row["group"], address) if (address := linker(row)) else row["group"]
@@ -53,7 +54,7 @@ def page(context: RunContext) -> Page:
     shown += [grid.verdict_column(), grid.ERROR_BAR, *grid.MISSES, grid.MEAN_WIDTH, grid.SCORE, TO_SETTLE]
     title = f"Coverage by {name}" + (f" and {cross}" if cross else "")
     content = [
-        _picture(context, groups, rows, title),
+        _picture(context, groups, rows, axes, title),
         grid.table(title, rows, shown, context.address),
         grid.footer(lambda kind: context.api(f"subgroups.{kind}"), context.address, arranged.height),
     ]
@@ -84,10 +85,10 @@ def _arranged(context: RunContext, groups: pl.DataFrame) -> pl.DataFrame:
     return grid.sorted_by_address(groups, address)
 
 
-def _linker(context: RunContext) -> Callable[[grid.Row], Address | None]:
+def _linker(context: RunContext, axes: coverage.GridAxes) -> Callable[[grid.Row], Address | None]:
     """Gives the address of a group's or a cell's rows; None for a cell that merges too many groups to list."""
     name, cross = chosen_column(context), context.column("cross")
-    members = [axis[1] for axis in coverage.grid_axes(context.selection, name, cross)] if cross else []
+    members = [axis[1] for axis in axes]
     current, overview = {condition.column: condition for condition in context.view.filters}, context.page()
 
     def address(row: grid.Row) -> Address | None:
@@ -133,9 +134,11 @@ def _explanation(context: RunContext, groups: pl.DataFrame) -> str:
     return text
 
 
-def _picture(context: RunContext, groups: pl.DataFrame, rows: list[grid.Row], title: str) -> Node:
+def _picture(
+    context: RunContext, groups: pl.DataFrame, rows: list[grid.Row], axes: coverage.GridAxes, title: str
+) -> Node:
     """A grid, or ordered groups, are drawn whole; other groups as on this page of the table."""
-    name, cross, linker = chosen_column(context), context.column("cross"), _linker(context)
+    name, cross, linker = chosen_column(context), context.column("cross"), _linker(context, axes)
     if cross or _is_ordered(context):
         show = context.address.get("show")
         rows = (groups.filter(verdict=show) if show and not cross else groups).to_dicts()
@@ -144,7 +147,7 @@ def _picture(context: RunContext, groups: pl.DataFrame, rows: list[grid.Row], ti
     hrefs = (address.href if address else "" for address in map(linker, rows))
     links = [href if len(href) < LONGEST_CHART_LINK or not cross else "" for href in hrefs]
     if cross:
-        down, across = (axis.labels for axis, _ in coverage.grid_axes(context.selection, name, cross))
+        down, across = (axis.labels for axis, _ in axes)
         return blocks.wide(chart("grid", figures.grid(rows, down, across, links), title), 140 + 64 * len(across))
     labels = [row["group"] for row in rows]
     return chart(

@@ -60,7 +60,7 @@ def _sidebar(visitor: Visitor, address: Address, context: RunContext | None) -> 
     places |= {("new",): "New audit"} if visitor.can_edit else {}
     site = [item(text, address.plain(*path), address.path == path) for path, text in places.items()]
     if visitor.can_sign_in:
-        site.append(html.Li(html.A("Sign in", href=address.plain("sign-in").changed(next=address.href).href)))
+        site.append(html.Li(html.A("Sign in", href=address.via_sign_in().href)))
     if visitor.signed_in:
         site.append(html.Li(post_button("Sign out", address.plain("sign-out"), "plain")))
     lists = [html.Ul(pages, className="run-pages") if pages else None, html.Ul(site, className="site-pages")]

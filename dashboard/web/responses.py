@@ -79,5 +79,5 @@ def finish_responses(server: Flask, script_hashes: Sequence[str]) -> None:
         if isinstance(error, StoreError):
             log.error("%s", error)
         if isinstance(error, SignInRequiredError) and request.blueprint is None:
-            return redirect(request_address().plain("sign-in").changed(next=g.address.href).href)
+            return redirect(g.address.via_sign_in().href)
         return json_response({"error": str(error)}, STATUSES.get(type(error), 400))

@@ -13,6 +13,7 @@ from engine.audit.grouping import Grouping, coarsen, quantile_bins, range_labels
 from engine.audit.selection import Selection, Tally
 from engine.audit.view import View
 
+GridAxes = list[tuple[Grouping, dict[str, tuple[str, ...]]]]
 CROSS_ROWS, CROSS_COLUMNS = 24, 12
 THREADED_ROWS = 50_000
 JUDGED_DECILES = ("predicted", "width")
@@ -76,7 +77,7 @@ def by_columns(selection: Selection, names: Sequence[str], widths: bool = True) 
     )
 
 
-def grid_axes(selection: Selection, name: str, cross: str) -> list[tuple[Grouping, dict[str, tuple[str, ...]]]]:
+def grid_axes(selection: Selection, name: str, cross: str) -> GridAxes:
     counted = slice(selection.total) if selection.rows is None else selection.rows
     sizes = (name, CROSS_ROWS), (cross, CROSS_COLUMNS)
     return [coarsen(groups(selection.run, column), most, counted) for column, most in sizes]
