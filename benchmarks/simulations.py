@@ -16,9 +16,9 @@ from engine.run import Run
 from engine.spec import METHODS, ImportSpec
 from engine.store import Store
 from engine.table import Table
-from tests.support import LINEAR, fit, select
+from tests.support import HALF_WIDTH, LINEAR, fit, forecasts, select
 
-HALF_WIDTH = norm.ppf(0.95)
+KINDS = {pl.String: "category", pl.Datetime: "date"}
 CONTEXT = ["region", "channel", "tier", "age", "income", "tenure"]
 
 
@@ -33,14 +33,8 @@ def context_columns(random: np.random.Generator, count: int) -> dict[str, np.nda
     }
 
 
-def as_predictions(random: np.random.Generator, columns: dict[str, np.ndarray], errors: np.ndarray) -> pl.DataFrame:
-    """90% intervals that are exactly right for standard normal errors."""
-    centre = random.normal(0, 5, len(errors))
-    return pl.DataFrame(columns | {"y": centre + errors, "lo": centre - HALF_WIDTH, "hi": centre + HALF_WIDTH})
-
-
 def import_in_memory(frame: pl.DataFrame, **settings: object) -> Run:
-    kinds = {name: "category" if dtype == pl.String else "number" for name, dtype in frame.schema.items()}
+    kinds = {name: KINDS.get(dtype.base_type(), "number") for name, dtype in frame.schema.items()}
     spec = ImportSpec.parse({"data": "", "actual": "y", "lower": "lo", "upper": "hi", "level": 0.9} | settings)
     read = ReadResult(Table(frame.to_dict(), kinds), [frame.height], frame.height)
     return Run(import_table(read, spec, Inputs(uuid.uuid4().hex, [], []), silent)[0])
@@ -58,7 +52,7 @@ def false_alarms(seed: int, dependence: str, count: int = 4_000, shops: int = 10
         owner = np.repeat(np.arange(count), random.geometric(0.2, count))[:count]
         columns = {name: values[owner] for name, values in columns.items()} | {"owner": owner}
         errors, settings = np.sqrt(0.8) * random.normal(size=count)[owner] + np.sqrt(0.2) * errors, {"group": "owner"}
-    frame = as_predictions(random, columns, errors)
+    frame = forecasts(random, errors, **columns)
     if dependence == "copies":  # a tenth of the rows are copied, some of them many times
         popularity = random.exponential(size=count // 10)
         frame = pl.concat(
@@ -90,7 +84,7 @@ def planted_slice(seed: int, coverage: float = 0.7, count: int = 20_000) -> tupl
         (columns["age"] < 28) & (columns["income"] > np.quantile(columns["income"], 0.86)),
     ][seed % 4]
     errors = random.normal(size=count) * np.where(inside, HALF_WIDTH / norm.ppf((1 + coverage) / 2), 1)
-    return as_predictions(random, columns, errors), inside
+    return forecasts(random, errors, **columns), inside
 
 
 def our_slices(frame: pl.DataFrame) -> list[np.ndarray]:

@@ -1,7 +1,8 @@
 """What a page is asked for: a run or a study, and an address read into a validated view."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dashboard.address import FILTER_PREFIXES, Address
@@ -9,6 +10,7 @@ from engine.audit.columns import resolve_grouping
 from engine.audit.selection import Selection
 from engine.audit.view import View, make_view
 from engine.errors import InputError
+from engine.opening import open_run
 from engine.run import Run
 from engine.store import Store
 from engine.store.shelf import Entry
@@ -36,7 +38,7 @@ class RunContext:
 
     @cached_property
     def run(self) -> Run:
-        return Run(self.store.runs.open(self.entry.id), self.store.cache)
+        return open_run(self.store, self.entry.id)
 
     @cached_property
     def view(self) -> View:
@@ -73,3 +75,15 @@ class RunContext:
 
     def api(self, file: str) -> Address:
         return self.address.at("api", "runs", self.entry.id, file).changed(edit=None, page=self.address.get("page"))
+
+
+def at_level(context: RunContext, level: str | float) -> RunContext:
+    """An import has only its own level."""
+    return replace(context, address=context.address.changed(level=None if context.run.imported else level))
+
+
+def compared(store: Store, entries: Sequence[Entry], address: Address) -> tuple[RunContext, RunContext]:
+    """Both at one level where they can be: the link's, or else an import's, or else A's."""
+    a, b = (RunContext(store, entry, address.changed(evidence=None)) for entry in entries)
+    level = address.get("level") or (b if b.run.imported and not a.run.imported else a).run.about.level
+    return at_level(a, level), at_level(b, level)

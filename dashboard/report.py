@@ -40,6 +40,7 @@ def report_html(context: RunContext) -> str:
             METHOD_NAMES[view.rule.method or "imported"]
             + (f", calibrated by {view.rule.calibrate}" if view.rule.calibrate else ""),
         ),
+        ("Tolerance", f"Down to {level_text(view.lowest_acceptable)}"),
         ("Filters", describe_all(view.filters) or "None"),
         ("Rows", f"{selection.count:,} of {counted(selection.total, 'row')}"),
     ]
@@ -69,14 +70,14 @@ def _method(context: RunContext) -> Node:
     return blocks.sentences(
         [
             f"{METHOD_NAMES[method]}: {METHOD_PROMISES[method]}",
-            "Error bars are 95% Clopper–Pearson intervals. Copies and rows of one entity are counted by their "
-            "effective size, (Σm)² / Σm² over the cluster sizes m.",
+            "Error bars are 95% Clopper–Pearson intervals on an effective number of rows. Copies count once, and rows "
+            "of one entity or one run of dates count for less, as far as they are seen to fail together.",
             f"Short: coverage is under {lowest}, and an exact one-sided test rejects the level: at "
             f"{level_text(verdicts.OVERALL_RISK)} overall and, after a Benjamini–Hochberg correction, at "
-            f"{level_text(verdicts.GROUPS_RISK)} among groups and "
+            f"{level_text(verdicts.GROUPS_RISK)} among groups, {level_text(verdicts.DECILES_RISK)} among deciles and "
             f"{level_text(verdicts.WEAK_SPOTS_RISK)} among weak spots.",
             f"Meets: not short, and the error bar's lower end is at least {lowest}. "
-            "Anything else has too few rows to tell.",
+            "Anything else is unclear. Rows with an infinite bound do not count towards a verdict.",
         ]
     )
 

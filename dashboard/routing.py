@@ -26,7 +26,7 @@ from dashboard.pages import (
 )
 from dashboard.ui import blocks
 from dashboard.ui.blocks import Node, Page
-from dashboard.ui.cautions import cautions
+from dashboard.ui.cautions import cautions, verdict_cautions
 from dashboard.ui.shell import shell
 from engine.audit.summary import NO_ROWS
 from engine.errors import CoverlensError, InputError, NotApplicableError, NotFoundError
@@ -96,7 +96,8 @@ def _run_page(context: RunContext) -> Page:
         clear = blocks.link("Clear the filters", context.address.unfiltered(), "button primary")
         return Page("Nothing to show", NO_ROWS, [blocks.actions(clear)])
     page: Page = RUN_MODULES[name].page(context)
-    return replace(page, body=[html.Div(cautions(context)), *page.body])
+    notices = cautions(context) + ([] if name == "overview" else verdict_cautions(context))
+    return replace(page, body=[html.Div(notices), *page.body])
 
 
 def _site_page(visitor: Visitor, address: Address) -> Page:

@@ -13,7 +13,7 @@ from engine.errors import InputError
 from engine.models.estimators import search_working_directory
 from engine.spec import Labels, Source
 
-REVISION = 1
+REVISION = 2
 """Raise this with any change that gives other numbers for the same data and settings."""
 
 PLACE_KEYS = {"data", "test", "scheduler"}

@@ -9,6 +9,7 @@ from typing import Any
 
 from engine.errors import InputError
 from engine.identity import Inputs, file_hash, record_id
+from engine.opening import open_run
 from engine.progress import Progress, silent
 from engine.spec import ImportSpec, RunSpec, Source, StudySpec
 from engine.store import Store
@@ -65,9 +66,8 @@ def make_wine_study(store: Store, progress: Progress = silent) -> str:
 def make_sweep(run_id: str, store: Store, progress: Progress = silent, scheduler: str | None = None) -> str:
     def build() -> Built:
         from engine.building.refits import build_sweep
-        from engine.run import Run
 
-        return build_sweep(Run(store.runs.open(run_id)), store.cache, scheduler, progress), {}
+        return build_sweep(open_run(store, run_id), store.cache, scheduler, progress), {}
 
     return _make(store.sweeps, run_id, build, lambda: None)
 

@@ -1,9 +1,11 @@
-"""A finished run, read lazily from its record. Rows are in one order everywhere: held-out first, then training."""
+"""A finished run, read lazily from its record.
+
+Rows are in one order everywhere: the held-out rows, then the training rows or an import's rows that have no interval.
+"""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
@@ -17,6 +19,9 @@ from engine.table import resolve_column
 
 if TYPE_CHECKING:
     from engine.store.cache import Cache
+
+UnitKind = Literal["cluster", "copy", "entity", "time", "origin"]
+"""A cluster is the rows that no split may part."""
 
 
 class About(BaseModel):
@@ -43,6 +48,15 @@ class About(BaseModel):
     """The target, imported bounds, and columns that follow from the target."""
     leaks: list[str] = []
     """One sentence for each feature, or set of features, that gives the target away."""
+    left_out: dict[str, list[str]] = {}
+    """For those of the leaks that were broken, the columns that were left out."""
+    time: str | None = None
+    origin: str | None = None
+    entity: str | None = None
+    forward: bool = False
+    """Whether the held-out rows come after the training rows, whose folds are then runs of dates."""
+    split: str | None = None
+    """For a fitted run with time, how it was split, in words."""
     rows_read: int
     rows_used: int
     rows_audited: int
@@ -76,6 +90,11 @@ class Run:
     def training(self) -> slice:
         return slice(self.about.rows_audited, None)
 
+    @property
+    def unanswered(self) -> slice:
+        """Rows with a true value and no interval. A run of format 1 has only their number."""
+        return slice(self.about.rows_audited, None if self.imported else self.about.rows_audited)
+
     def resolve(self, name: str) -> str:
         return resolve_column(name, self.about.columns)
 
@@ -92,9 +111,13 @@ class Run:
         return self.record.frame("outcomes")["row"].to_numpy()
 
     @memoized
-    def clusters(self) -> Ints | None:
+    def units(self, kind: UnitKind) -> Ints | None:
+        """Each row's unit of this kind, if the run has any. Dates and origins count in order; −1 is a missing one."""
         outcomes = self.record.frame("outcomes")
-        return outcomes["cluster"].to_numpy().astype(np.int64) if "cluster" in outcomes else None
+        return outcomes[kind].cast(pl.Int64).fill_null(-1).to_numpy() if kind in outcomes else None
+
+    def clusters(self) -> Ints | None:
+        return self.units("cluster")
 
     @memoized
     def fits(self) -> Fits:

@@ -91,6 +91,7 @@ class RunSpec(Source, Estimator):
     target: str
     features: tuple[str, ...] = ()
     by: tuple[str, ...] = ()
+    time: str | None = None
     level: Level = 0.9
     method: Method = "cv-plus"
     calibrate: str | None = None
@@ -118,6 +119,8 @@ class ImportSpec(Source):
     upper: str
     level: Level
     by: tuple[str, ...] = ()
+    time: str | None = None
+    origin: str | None = None
 
 
 class Candidate(Estimator):
@@ -135,17 +138,24 @@ class StudySpec(Source):
     scheduler: str | None = None
 
 
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in flags.items() if value is not None and value not in ([], ())}
+
+
+def read_toml(path: Path, noun: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the {noun} {path}: {error}.") from None
+
+
 def load_settings(source: str, flags: dict[str, Any]) -> dict[str, Any]:
     """The keys of a spec file, or just a data file, with the flags that were given laid over them."""
-    given = {key: value for key, value in flags.items() if value is not None and value not in ([], ())}
     path = Path(source)
     if path.suffix.lower() != ".toml":
-        return {"data": source} | given
-    try:
-        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the spec {source}: {error}.") from None
+        return {"data": source} | given(flags)
+    keys = read_toml(path, "spec")
     for key in ("data", "test"):
         if isinstance(keys.get(key), str) and not keys[key].startswith("kaggle:"):
             keys[key] = str(path.parent / keys[key])
-    return {"name": path.stem} | keys | given
+    return {"name": path.stem} | keys | given(flags)

@@ -1,7 +1,7 @@
 """Which rows belong together, and splits that keep them together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -11,54 +11,71 @@ from engine.errors import InputError
 from engine.spec import Source
 from engine.table import Table
 
+IDENTIFYING = 0.9
+
 
 @dataclass(frozen=True)
 class Clusters:
     ids: Ints | None
-    """A number for each row, shared by copies and by rows of one entity. None when every row stands alone."""
+    """A number for each row, shared by rows that no split may part. None when every row stands alone."""
     notes: list[str]
+    copies: Ints | None = None
+    """The same for copies alone."""
     ignored_copies: Ints | None = None
     """The same for copies that the settings treat as independent."""
 
+    def joined(self, entities: pl.Series) -> "Clusters":
+        """With the rows of each entity kept together too. A row that names none stands alone."""
+        own = np.where(entities.is_null().to_numpy(), np.arange(len(entities)), _first_row_of_equal(entities))
+        return replace(self, ids=own if self.copies is None else _connect(self.copies, own))
+
 
 def find_clusters(table: Table, features: Sequence[str], target: str, spec: Source) -> Clusters:
-    copies, note = _copies(table, features, target, spec)
-    notes = [note] if note else []
-    copies, ignored = (None, copies) if spec.duplicates == "independent" else (copies, None)
-    if spec.group is None:
-        return Clusters(copies, notes, ignored)
-    column = table.columns[table.resolve(spec.group)]
-    entities = _first_row_of_equal(column)
-    unnamed = column.is_null().to_numpy()
-    entities = np.where(unnamed, np.arange(table.height), entities)
-    notes.append(
-        f"Rows that share a value of “{table.resolve(spec.group)}” ({len(np.unique(entities)):,} entities) stay on "
-        "one side of every split and count as one piece of evidence."
-    )
-    return Clusters(entities if copies is None else _connect(copies, entities), notes, ignored)
+    """Copies, and the entities that the settings name."""
+    clusters = find_copies(table, features, target, spec)
+    if (name := table.resolve_or_none(spec.group)) is None:
+        return clusters
+    note = f"Rows that share a value of “{name}” stay on one side of every split."
+    return replace(clusters.joined(table.columns[name]), notes=[*clusters.notes, note])
 
 
-def _copies(table: Table, features: Sequence[str], target: str, spec: Source) -> tuple[Ints | None, str | None]:
-    inputs = pl.DataFrame({str(i): table.columns[name] for i, name in enumerate(features)}).hash_rows()
-    outcome = table.columns[target]
-    rows = pl.DataFrame({"inputs": inputs, "outcome": outcome}).hash_rows()
+def find_copies(table: Table, inputs: Sequence[str], target: str, spec: Source) -> Clusters:
+    outcome, hashed = table.columns[target], _hashes(table, inputs)
+    rows = pl.DataFrame({"inputs": hashed, "outcome": outcome}).hash_rows()
     repeats = table.height - rows.n_unique()
     if not repeats:
-        return None, None
+        return Clusters(None, [])
     opening = f"{repeats:,} {'rows repeat' if repeats > 1 else 'row repeats'} another row exactly"
     if spec.duplicates == "independent":
-        return _first_row_of_equal(
-            rows
-        ), f"{opening}. As the settings ask, they are treated as independent, which can flatter coverage."
+        note = f"{opening}. As the settings ask, they are treated as independent, which can flatter coverage."
+        return Clusters(None, [note], ignored_copies=_first_row_of_equal(rows))
     if spec.duplicates == "auto":
         shuffled = outcome.gather(np.random.default_rng(spec.seed).permutation(table.height))
-        by_chance = table.height - pl.DataFrame({"inputs": inputs, "outcome": shuffled}).hash_rows().n_unique()
+        by_chance = table.height - pl.DataFrame({"inputs": hashed, "outcome": shuffled}).hash_rows().n_unique()
         if by_chance >= repeats / 2:
-            return None, f"{opening}, but chance alone gives {by_chance:,} repeats, so they are treated as independent."
-    return _first_row_of_equal(rows), (
+            note = f"{opening}, but chance alone gives {by_chance:,} repeats, so they are treated as independent."
+            return Clusters(None, [note])
+    note = (
         f"{opening}. Such copies stay on one side of every split and count as one piece of evidence, "
         "so they do not flatter the result."
     )
+    copies = _first_row_of_equal(rows)
+    return Clusters(copies, [note], copies)
+
+
+def identify_rows(table: Table, names: Sequence[str], outcomes: Sequence[str]) -> bool:
+    """Whether these columns alone tell apart nearly all rows that differ."""
+    if not names:
+        return False
+    alone = _hashes(table, names)
+    distinct = alone.n_unique()
+    return distinct >= IDENTIFYING * table.height or distinct >= IDENTIFYING * (
+        pl.DataFrame({"alone": alone, "outcomes": _hashes(table, outcomes)}).hash_rows().n_unique()
+    )
+
+
+def _hashes(table: Table, names: Sequence[str]) -> pl.Series:
+    return pl.DataFrame({str(position): table.columns[name] for position, name in enumerate(names)}).hash_rows()
 
 
 def _first_row_of_equal(values: pl.Series) -> Ints:
@@ -98,3 +115,20 @@ def assign_folds(count: int, clusters: Ints | None, folds: int, seed: int) -> In
     for fold, members in enumerate(np.array_split(np.random.RandomState(seed).permutation(unit_count), folds)):
         fold_of_unit[members] = fold
     return fold_of_unit[units]
+
+
+def hold_out_latest(moments: Ints, share: float) -> tuple[Ints, Ints]:
+    """Training and held-out rows, cut between two dates as near the share as they allow. Undated rows train."""
+    later = np.cumsum(np.bincount(moments[moments >= 0])[::-1])[::-1][1:]
+    if not len(later):
+        raise InputError("The rows all have the same time, so there are no later ones to hold out. Use --time none.")
+    is_late = moments > np.abs(np.log(later / (share * len(moments)))).round(9).argmin()
+    return np.flatnonzero(~is_late), np.flatnonzero(is_late)
+
+
+def contiguous_folds(moments: Ints, clusters: Ints | None, folds: int, seed: int) -> Ints:
+    """Each row's fold, from the earliest dates to the latest. Dates too few to cut evenly give shuffled folds."""
+    rows = np.bincount(moments + 1)
+    fold_of_row = ((np.cumsum(rows) - rows / 2) * folds // len(moments)).astype(np.int64)[moments + 1]
+    is_even = np.bincount(fold_of_row, minlength=folds).min() >= len(moments) / folds / 3
+    return fold_of_row if is_even else assign_folds(len(moments), clusters, folds, seed)

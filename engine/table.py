@@ -14,6 +14,8 @@ from engine.arrays import Ints
 from engine.errors import InputError
 from engine.spec import Kind
 
+NONE = "none"
+
 
 @dataclass(frozen=True)
 class Table:
@@ -33,6 +35,14 @@ class Table:
 
     def resolve(self, name: str) -> str:
         return resolve_column(name, self.columns)
+
+    def resolve_or_none(self, setting: str | None) -> str | None:
+        """For a setting that names a column, or says “none”."""
+        return (
+            None
+            if setting is None or (plain(setting) == NONE and setting not in self.columns)
+            else self.resolve(setting)
+        )
 
     def take(self, rows: Ints) -> "Table":
         positions = pl.Series(rows, dtype=pl.UInt32)

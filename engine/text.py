@@ -1,12 +1,14 @@
 """How numbers and lists are written, everywhere."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 NO_VALUE = "–"
 MISSING = "(missing)"
 YEARS = range(1800, 2200)
 LONGEST_QUOTE = 60
+DECILE_NAMES = {"predicted": "predicted value", "width": "interval width", "actual": "actual value"}
 
 
 def percent(share: float | None) -> str:
@@ -51,6 +53,13 @@ def listed(items: Sequence[str], last: str = "and", most: int = 6) -> str:
 
 def is_among(column: str, labels: Sequence[str]) -> str:
     return f"{column} is {listed(['missing' if label == MISSING else label for label in labels], 'or')}"
+
+
+def miss_side(figures: Mapping[str, Any]) -> str:
+    below, above = figures["below"], figures["above"]
+    if below > 2 * above:
+        return "true values mostly fall below the interval"
+    return "true values mostly fall above the interval" if above > 2 * below else "true values escape on both sides"
 
 
 def quoted(text: object) -> str:

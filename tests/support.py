@@ -15,14 +15,15 @@ import polars as pl
 
 from dashboard.app import create_app
 from dashboard.settings import ServerSettings
+from engine import opening
 from engine.audit.selection import Selection
 from engine.audit.view import make_view
 from engine.pipeline import make_import, make_run
-from engine.run import Run
 from engine.spec import ImportSpec, RunSpec
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
+HALF_WIDTH = 1.6448536269514722
 LINEAR = "sklearn.linear_model.LinearRegression"
 AWKWARD = ['<a href="//x">link</a>', "../x", "^a.*$", "*", 'it\'s "so"', "مرحبا بالعالم", "=cmd()", "a&b=c.d", "%{x}"]
 
@@ -62,7 +63,7 @@ def bring(store, frame, **settings):
 
 
 def open_run(store, reference):
-    return Run(store.runs.open(store.runs.find(reference).id), store.cache)
+    return opening.open_run(store, store.runs.find(reference).id)
 
 
 def select(run, **view):
@@ -73,6 +74,12 @@ def intervals(covered, **columns):
     """Finished predictions that hold exactly where `covered` says."""
     steps = np.arange(len(covered)) * 10.0
     return pl.DataFrame({"y": steps + np.where(covered, 0.25, 3.5), "lo": steps - 1, "hi": steps + 1} | columns)
+
+
+def forecasts(random, errors, **columns):
+    """90% intervals that are exactly right for standard normal errors."""
+    centre = random.normal(0, 5, len(errors))
+    return pl.DataFrame(columns | {"y": centre + errors, "lo": centre - HALF_WIDTH, "hi": centre + HALF_WIDTH})
 
 
 def environment(home, **more):

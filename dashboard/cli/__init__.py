@@ -1,4 +1,4 @@
-"""The command line. Results go to stdout, progress to stderr; exit 1 is a short audit and 2 is bad input.
+"""The command line. Results go to stdout, progress to stderr; exit 1 is a failed check and 2 is bad input.
 
 Commands import the engine's heavy parts only when they need them, so that `--help` and a repeated run are instant.
 """
@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import typer
 
-from dashboard.cli import making, serving, using
+from dashboard.cli import judging, making, serving, using
 from engine.errors import CoverlensError
 
 app = typer.Typer(
@@ -24,7 +24,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "import": making.import_predictions,
     "folds": making.folds,
     "sweep": making.sweep,
-    "check": using.check,
+    "check": judging.check,
+    "compare": judging.compare,
     "export": using.export,
     "report": using.report,
     "list": using.list_runs,

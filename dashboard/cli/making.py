@@ -7,6 +7,7 @@ from typer import Option
 from dashboard.cli import options as o
 from dashboard.cli.output import print_json, print_summary, progress_bar
 from engine import pipeline
+from engine.opening import open_record
 from engine.spec import ImportSpec, RunSpec, StudySpec, load_settings
 from engine.store import Store
 
@@ -23,6 +24,7 @@ def run(
     folds: Annotated[int | None, Option(help="The number of folds. Default: 5.")] = None,
     seed: o.Seed = None,
     test: Annotated[o.Text, Option(metavar="FILE", help="Your own held-out rows.")] = None,
+    time: o.Time = None,
     group: o.Group = None,
     duplicates: o.Duplicates = None,
     estimator: Annotated[o.Text, Option(metavar="dotted.Class", help="A scikit-learn-style regressor.")] = None,
@@ -42,7 +44,7 @@ def run(
     spec, store = RunSpec.parse(_settings(locals())), Store()
     with progress_bar() as progress:
         run_id = pipeline.make_run(spec, store, progress)
-    print_summary(store.runs.open(run_id).document("summary"), store.runs.find(run_id), as_json)
+    print_summary(open_record(store, run_id).document("summary"), store.runs.find(run_id), as_json)
 
 
 def import_predictions(
@@ -53,6 +55,10 @@ def import_predictions(
     level: o.Level = None,
     by: o.By = None,
     drop: o.Drop = None,
+    time: o.Time = None,
+    origin: Annotated[
+        o.Text, Option(metavar="COL|none", help="When each forecast was made. Default: recognised.")
+    ] = None,
     group: o.Group = None,
     duplicates: o.Duplicates = None,
     data: o.Data = None,
@@ -69,7 +75,7 @@ def import_predictions(
     spec, store = ImportSpec.parse(_settings(locals())), Store()
     with progress_bar() as progress:
         run_id = pipeline.make_import(spec, store, progress)
-    print_summary(store.runs.open(run_id).document("summary"), store.runs.find(run_id), as_json)
+    print_summary(open_record(store, run_id).document("summary"), store.runs.find(run_id), as_json)
 
 
 def folds(

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -14,6 +14,7 @@ from engine.store.shelf import Entry
 from engine.text import amount, level_text
 
 MOST_FINDINGS = 15
+WIDTH = 100
 
 
 def printable(text: str) -> str:
@@ -25,16 +26,19 @@ def print_json(content: Any) -> None:
     print(json.dumps(content, allow_nan=False))
 
 
-def print_summary(summary: wording.Summary, entry: Entry, as_json: bool, with_notes: bool = True) -> None:
+def print_summary(summary: dict[str, Any], entry: Entry, as_json: bool, with_notes: bool = True) -> None:
     if as_json:
         print_json(summary | {"name": entry.name, "public": entry.public})
         return
-    overall, findings = summary["overall"], [finding.text for finding in wording.findings(summary)]
+    overall, data = summary["overall"], summary["data"]
+    findings = [wording.with_included(finding) for finding in summary["findings"]]
     if len(findings) > MOST_FINDINGS:
         findings[MOST_FINDINGS:] = [f"{len(findings) - MOST_FINDINGS:,} more are in the report."]
-    simulated = " (simulated data)" if summary["data"]["simulated"] else ""
+    simulated = " (simulated data)" if data["simulated"] else ""
     print(printable(f"Run {entry.id} “{entry.name}”{simulated}: {summary['verdict']}"))
-    print(textwrap.fill(printable(wording.headline(summary)), 100), end="\n\n")
+    print_paragraph(summary["headline"])
+    if data["split"]:
+        print_paragraph(data["split"])
     print(
         f"  Coverage        {wording.figure_with_bar(overall)} of {overall['n']:,} rows, for "
         f"{level_text(summary['level'])} promised"
@@ -42,14 +46,20 @@ def print_summary(summary: wording.Summary, entry: Entry, as_json: bool, with_no
     print(f"  Misses          {overall['below']:,} below, {overall['above']:,} above")
     print(f"  Mean width      {amount(overall['mean_width'])}")
     print(f"  Interval score  {amount(overall['interval_score'])} ({summary['method']})")
-    for title, lines in (("Findings", findings), ("What was done to the data", summary["data"]["notes"] * with_notes)):
-        if lines:
-            wrapped = (
-                textwrap.fill(printable(line), 100, initial_indent="  - ", subsequent_indent="    ") for line in lines
-            )
-            print(f"\n{title}", *wrapped, sep="\n")
+    print_list("Findings", findings)
+    print_list("What was done to the data", data["notes"] * with_notes)
     if with_notes:
         print(f"\nBrowse it with “coverlens serve”, at /runs/{entry.id}")
+
+
+def print_paragraph(text: str) -> None:
+    print(textwrap.fill(printable(text), WIDTH), end="\n\n")
+
+
+def print_list(title: str, lines: Sequence[str], marker: str = "- ") -> None:
+    if lines:
+        indents = {"initial_indent": f"  {marker}", "subsequent_indent": " " * (2 + (len(marker) or 6))}
+        print(f"\n{title}", *(textwrap.fill(printable(line), WIDTH, **indents) for line in lines), sep="\n")  # type: ignore[arg-type]
 
 
 @contextmanager

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from dashboard.cli import options as o
-from dashboard.cli.output import print_json, print_summary, printable
+from dashboard.cli.output import print_json, printable
+from dashboard.cli.views import view_address
 from engine.errors import InputError, NotFoundError
+from engine.opening import listing
 from engine.spec import Labels
 from engine.store import Store
 from engine.store.files import parquet_bytes
@@ -20,30 +22,6 @@ if TYPE_CHECKING:
     from dashboard.context import RunContext
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write it.")]
-
-
-def check(
-    run: o.RunName,
-    level: o.Level = None,
-    method: o.Method = None,
-    calibrate: o.Calibrate = None,
-    tolerance: o.Tolerance = None,
-    where: o.Where = None,
-    as_json: o.Json = False,
-) -> None:
-    """Print a run's verdict, and exit 1 if it is short."""
-    store = Store()
-    entry = store.runs.find(run)
-    if (level, method, calibrate, tolerance, where) == (None,) * 5:
-        summary = store.runs.open(entry.id).document("summary")
-    else:
-        from engine.audit.summary import summarise
-
-        summary = summarise(
-            _context(run, where, level=level, method=method, calibrate=calibrate, tolerance=tolerance).selection
-        )
-    print_summary(summary, entry, as_json, with_notes=False)
-    raise typer.Exit(1 if summary["verdict"] == "short" else 0)
 
 
 def export(
@@ -89,16 +67,14 @@ def report(
 def list_runs(as_json: o.Json = False) -> None:
     """List the runs, newest first, then the fold studies."""
     store = Store()
-    runs, studies = store.runs.entries(), store.studies.entries()
+    runs, studies = [listing(store, entry) for entry in store.runs.entries()], store.studies.entries()
     if as_json:
-        print_json([entry.listing() for entry in runs])
+        print_json(runs)
         return
-    for entry in runs:
-        card = entry.card
-        figures = (
-            entry.problem or f"{card['verdict']:<7}  {percent(card['coverage']):>6} of {level_text(card['level'])}"
-        )
-        print(printable(f"{entry.id}  {figures}  {'public ' if entry.public else 'private'}  {entry.name}"))
+    for run in runs:
+        figures = run["problem"] or f"{run['verdict']:<7}  {percent(run['coverage']):>6} of {level_text(run['level'])}"
+        flaw = f"  ({run['label']})" if run["tone"] == "warning" else ""
+        print(printable(f"{run['run']}  {figures}  {'public ' if run['public'] else 'private'}  {run['name']}{flaw}"))
     for entry in studies:
         print(printable(f"{entry.id:<12}  {entry.problem or 'fold study'}  {entry.name}"))
     if not runs and not studies:
@@ -133,15 +109,10 @@ def _find_anywhere(store: Store, reference: str) -> tuple[Shelf, Entry]:
 
 
 def _context(reference: str, where: str | None, **keys: str | float | None) -> "RunContext":
-    from dashboard.address import FILTER_PREFIXES, Address
-    from dashboard.context import RunContext, not_a_filter
+    from dashboard.context import RunContext
 
-    store, address = Store(), Address.parse("", where or "")
-    for key, value in address.query:
-        if not (key.startswith(FILTER_PREFIXES) and value):
-            raise not_a_filter(key)
-    given = {key: value for key, value in keys.items() if value is not None}
-    return RunContext(store, store.runs.find(reference), address.changed(dict(given)))
+    store = Store()
+    return RunContext(store, store.runs.find(reference), view_address(where, **keys))
 
 
 @contextmanager

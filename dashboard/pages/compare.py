@@ -5,7 +5,7 @@ from dash import html
 
 from dashboard.access import Visitor
 from dashboard.address import Address
-from dashboard.context import RunContext
+from dashboard.context import compared
 from dashboard.figures.base import chart, share_axis, target_shapes
 from dashboard.figures.pairs import dumbbells
 from dashboard.pages.overview import setting_text
@@ -13,27 +13,27 @@ from dashboard.ui import blocks, controls
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
 from dashboard.ui.shell import PICKER_RUNS, copy_link, run_label, simulated_label
-from engine.audit.comparison import Comparison, compare, differences
-from engine.audit.filters import describe_all
-from engine.audit.summary import require_rows
+from engine.comparing.comparison import ONLY_IN, Comparison, compare, differences
+from engine.comparing.telling import headline, notes
 from engine.errors import InputError
-from engine.text import amount, counted, level_text, percent
+from engine.run import Run
+from engine.text import NO_VALUE, percent
 
 QUESTION = "What changed between two runs?"
 FEWEST_DRAWN, MOST_DRAWN = 30, 10
-TONES = {"better": "meets", "worse": "short", "no clear change": "unclear", "both on target": "note"}
+TONES = {"better": "meets", "worse": "short", "no clear change": "unclear", "same": "unclear"}
+VERDICT_LABELS = {"better": "Better", "worse": "Worse", "same": "No clear change"}
 COLUMNS = (
     grid.Column("group", "Group", lambda row: _label(row), False),
-    grid.Column(
-        "change",
-        "Change",
-        lambda row: row["change"].capitalize(),
-        False,
-        tone=lambda row: f"verdict {TONES[row['change']]}",
-    ),
+    grid.Column("change", "Change", lambda row: _change(row), False, tone=lambda row: f"verdict {_tone(row)}"),
     grid.percent_column("coverage_a", "Coverage A"),
     grid.percent_column("coverage_b", "Coverage B"),
-    grid.Column("difference", "Difference", lambda row: f"{row['difference'] * 100:+.1f}", hint="B less A, in points"),
+    grid.Column(
+        "score_change",
+        "Score",
+        lambda row: NO_VALUE if row["score_change"] is None else f"{row['score_change']:+,.1%}",
+        hint="the change in width plus the penalty for misses; lower is better",
+    ),
     grid.count_column("n_a", "Rows A"),
     grid.count_column("n_b", "Rows B"),
     grid.amount_column("mean_width_a", "Width A"),
@@ -41,8 +41,11 @@ COLUMNS = (
 )
 
 
-def table(visitor: Visitor, address: Address) -> pl.DataFrame:
-    return _changes_first(_compare(*_contexts(visitor, address)))
+def comparison_at(visitor: Visitor, address: Address) -> Comparison:
+    if not (address.get("a") and address.get("b")):
+        raise InputError("Name the two runs to compare: a=RUN&b=RUN.")
+    a, b = compared(visitor.store, [visitor.run(str(address.get(key))) for key in "ab"], address)
+    return compare(a.selection, b.selection)
 
 
 def page(visitor: Visitor, address: Address) -> Page:
@@ -58,75 +61,39 @@ def page(visitor: Visitor, address: Address) -> Page:
     )
     if len(chosen) < 2:
         return Page(QUESTION, "Choose two runs to see which groups got better or worse.", [pickers])
-    a, b = _contexts(visitor, address)
-    comparison = _compare(a, b)
-    changes = _changes_first(comparison)
+    comparison = comparison_at(visitor, address)
+    changes, (a, b) = comparison.table, (side.run for side in comparison.sides)
     rows = changes.slice(grid.page_start(address, changes.height), grid.PAGE_SIZE).to_dicts()
-    how = (
-        "Both runs hold out the same rows, so each row is compared with itself."
-        if comparison.paired
-        else "The runs hold out different rows, so they are compared as separate samples."
-    )
     groups = blocks.section(
-        f"Coverage at {level_text(a.view.rule.level)}",
-        f"{how} A change must survive a correction for the number of groups, and is better or worse "
-        "only if it starts or ends under the level.",
-        _picture(changes, a),
+        "Group by group",
+        "A change must survive a correction for the number of groups. A clearly higher score is worse, and so is "
+        "coverage that falls under the tolerance.",
+        blocks.sentences(notes(comparison)),
+        _picture(comparison),
         grid.table("Changes by group", rows, COLUMNS),
         grid.footer(lambda kind: pinned.at("api", f"compare.{kind}"), address, changes.height),
     )
-    filtered = blocks.notice(f"Only rows where {describe_all(a.view.filters)}.") if a.view.filters else None
-    simulated = simulated_label() if a.run.about.simulated or b.run.about.simulated else None
-    return Page(QUESTION, _answer(comparison), [pickers, simulated, filtered, _settings(a, b), groups])
+    simulated = simulated_label() if a.about.simulated or b.about.simulated else None
+    badge = blocks.badge(TONES[comparison.verdict], VERDICT_LABELS[comparison.verdict])
+    return Page(QUESTION, headline(comparison), [pickers, simulated, groups, _settings(a, b)], badge)
 
 
-def _contexts(visitor: Visitor, address: Address) -> tuple[RunContext, RunContext]:
-    """Both at one level: the link's, or else an imported run's, which has no other, or else A's."""
-    if not (address.get("a") and address.get("b")):
-        raise InputError("Name the two runs to compare: a=RUN&b=RUN.")
-    entries = [visitor.run(str(address.get(key))) for key in "ab"]
-    runs = [RunContext(visitor.store, entry, address).run for entry in entries]
-    level = address.get("level") or next((run for run in runs if run.imported), runs[0]).about.level
-    a, b = (RunContext(visitor.store, entry, address.changed(level=level, evidence=None)) for entry in entries)
-    return a, b
+def _change(row: grid.Row) -> str:
+    lone = row["verdict_a"] or row["verdict_b"] if row["change"] in ONLY_IN else None
+    return row["change"][0].upper() + row["change"][1:] + ", and short" * (lone == "short")
 
 
-def _compare(a: RunContext, b: RunContext) -> Comparison:
-    require_rows(a.selection)
-    require_rows(b.selection)
-    return compare(a.selection, b.selection)
+def _tone(row: grid.Row) -> str:
+    return "short" if row["change"] == ONLY_IN[1] and row["verdict_b"] == "short" else TONES.get(row["change"], "note")
 
 
-def _changes_first(comparison: Comparison) -> pl.DataFrame:
-    order = pl.col("column") != "", ~pl.col("change").is_in(["better", "worse"]), "p_value"
-    return comparison.table.sort(*order, maintain_order=True)
-
-
-def _answer(comparison: Comparison) -> str:
-    overall, groups = comparison.table.row(0, named=True), comparison.table.slice(1)
-    better, worse = (groups.filter(change=change).height for change in ("better", "worse"))
-    luck = ", which could be luck," if overall["change"] == "no clear change" else ""
-    outcome = (
-        f"{counted(better, 'group')} got clearly better and {worse:,} worse"
-        if better or worse
-        else "No group got clearly better or worse"
-    )
-    return (
-        f"Coverage went from {percent(overall['coverage_a'])} to {percent(overall['coverage_b'])}{luck} and mean width "
-        f"from {amount(overall['mean_width_a'])} to {amount(overall['mean_width_b'])}. {outcome}."
-    )
-
-
-def _picture(changes: pl.DataFrame, context: RunContext) -> Node:
-    rows = (
-        changes.filter(
-            (pl.col("n_a") >= FEWEST_DRAWN) | (pl.col("change") != "no clear change") | (pl.col("column") == "")
-        )
-        .head(MOST_DRAWN)
-        .to_dicts()
-    )
+def _picture(comparison: Comparison) -> Node:
+    sizeable = pl.max_horizontal("n_a", "n_b") >= FEWEST_DRAWN
+    drawn = comparison.table.filter(sizeable | pl.col("change").is_in(["better", "worse"]) | (pl.col("column") == ""))
+    rows = drawn.head(MOST_DRAWN).to_dicts()
     pair = {f"Run {key.upper()}": [row[f"coverage_{key}"] for row in rows] for key in "ab"}
-    shapes = target_shapes("x", context.view)
+    a, b = (side.view for side in comparison.sides)
+    shapes = target_shapes("x", b) if a.rule.level == b.rule.level else []
     drawing = dumbbells([_label(row) for row in rows], pair, share_axis("Coverage"), percent, shapes=shapes)
     return chart("changes", drawing, "Coverage in each run, for the groups that changed most clearly")
 
@@ -135,8 +102,8 @@ def _label(row: grid.Row) -> str:
     return f"{row['column']}: {row['group']}" if row["column"] else row["group"]
 
 
-def _settings(a: RunContext, b: RunContext) -> Node:
-    rows = [{"what": key, "a": setting_text(x), "b": setting_text(y)} for key, x, y in differences(a.run, b.run)]
+def _settings(a: Run, b: Run) -> Node:
+    rows = [{"what": key, "a": setting_text(x), "b": setting_text(y)} for key, x, y in differences(a, b)]
     if not rows:
         return blocks.section("Settings and data", "Nothing differs.")
     shown = [grid.text_column("what", "What"), grid.text_column("a", "Run A"), grid.text_column("b", "Run B")]

@@ -9,9 +9,8 @@ from dashboard.figures.intervals import mean_bounds
 from dashboard.ui import blocks
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
-from dashboard.wording import DECILE_NAMES
 from engine.audit import coverage
-from engine.text import counted, percent
+from engine.text import DECILE_NAMES, counted, percent
 
 EXPLANATIONS = {
     "predicted": "Rows in ten equal groups, from the lowest prediction (the interval's midpoint) to the highest.",

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import polars as pl
 from dash import html
 
 from dashboard.access import Visitor
@@ -12,6 +13,7 @@ from dashboard.ui import blocks, controls
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
 from dashboard.ui.shell import USUAL_LEVELS
+from engine.building.units import recognise
 from engine.errors import InputError
 from engine.jobs.queue import Kind
 from engine.limits import MAX_COLUMNS, MAX_ROWS, MAX_UPLOAD_BYTES
@@ -19,7 +21,7 @@ from engine.memo import memoized
 from engine.reading import read_table
 from engine.spec import ImportSpec, Reading, RunSpec
 from engine.store.uploads import TOO_LARGE, Uploads
-from engine.table import Table
+from engine.table import NONE, Table
 from engine.text import counted, level_text
 
 QUESTION = "New audit"
@@ -38,8 +40,10 @@ def job_request(visitor: Visitor, address: Address) -> tuple[Kind, dict[str, Any
         "by": address.all("by"),
         "drop": address.all("drop"),
         "group": address.get("group"),
+        "time": address.get("time"),
     }
-    importing = _is_import(address)
+    if importing := _is_import(address):
+        settings["origin"] = address.get("origin")
     for key, label in (BOUND_KEYS if importing else {"target": "Target"}).items():
         if not address.get(key):
             raise InputError(f"Choose a column for “{label}” first.")
@@ -124,13 +128,33 @@ def _form(address: Address, table: Table, path: Path) -> Node:
         controls.toolbar(
             controls.select("Audit by", "by", names, address.all("by"), "Choose for me", style="wide"),
             controls.select("Leave out", "drop", names, address.all("drop"), "Nothing", style="wide"),
-            controls.select("Keep rows together by", "group", names, address.get("group"), "None", True, "wide"),
             controls.text_box("Name", "name", address.get("name"), path.stem),
         ),
+        _unit_controls(address, table),
         blocks.actions(
             controls.post_button("Start the audit", address.plain("actions", "start"), "button primary"),
             blocks.link("Choose another file", address.plain("new"), "quiet"),
         ),
+    )
+
+
+def _unit_controls(address: Address, table: Table) -> Node:
+    """Each shows what would be recognised if it is left alone."""
+    importing = _is_import(address)
+    outcomes = [name for key in (*BOUND_KEYS, "target") if (name := address.get(key))]
+    found = recognise(table, outcomes, None, None if importing else NONE, None)
+    ordered = [name for name, column in table.columns.items() if column.dtype != pl.String and name not in outcomes]
+    ordered.sort(key=lambda name: table.kinds[name] != "date")
+
+    def control(label: str, key: str, names: list[str], recognised: str | None) -> Node:
+        hint = f"Work it out ({recognised or 'none so far'})"
+        options = {"": hint, NONE: "None"} | {name: name for name in names}
+        return controls.select(label, key, options, address.get(key) or "", hint, style="wide")
+
+    return controls.toolbar(
+        control("When each row happened", "time", ordered, found.time),
+        control("When each forecast was made", "origin", ordered, found.origin) if importing else None,
+        control("Rows of one entity share", "group", list(table.columns), found.entity),
     )
 
 

@@ -1,11 +1,13 @@
-"""Can I trust these intervals?"""
+"""Do these intervals hold?"""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 from dash import html
 
 from dashboard import wording
+from dashboard.address import Address
 from dashboard.context import RunContext
 from dashboard.figures import intervals
 from dashboard.figures.base import chart
@@ -14,14 +16,13 @@ from dashboard.ui.blocks import Node, Page
 from dashboard.ui.controls import aria
 from dashboard.ui.table import footer
 from engine.audit import coverage
-from engine.audit.filters import Filter
 from engine.audit.promise import interval_strip, promise_curve
 from engine.audit.summary import summarise
 from engine.audit.view import View
 from engine.text import amount, counted, level_text, percent
 
 MOST_FINDINGS = 12
-BEYOND_PICKING = 1e-5
+MOST_INCLUDED = 8
 
 
 def table(context: RunContext) -> pl.DataFrame:
@@ -32,8 +33,9 @@ def page(context: RunContext) -> Page:
     summary = summarise(context.selection, group_widths=False)
     overall = summary["overall"]
     body = [
+        _split(context),
         _gauge(overall, context.view),
-        _findings(context, wording.findings(summary)),
+        _findings(context, summary["findings"]),
         blocks.section("The figures", None, _tiles(overall), footer(lambda kind: context.api(f"overview.{kind}"))),
         _pictures(context),
         blocks.section("What was done to the data", None, blocks.sentences(_data_notes(context))),
@@ -41,8 +43,12 @@ def page(context: RunContext) -> Page:
         if context.printing
         else html.Details([html.Summary("Provenance"), provenance(context)], className="panel"),
     ]
-    badge = blocks.badge(summary["verdict"], wording.verdict_label(summary["verdict"], overall["verdict"]))
-    return Page("Can I trust these intervals?", wording.headline(summary), body, badge)
+    return Page("Do these intervals hold?", summary["headline"], body, blocks.badge(summary["tone"], summary["label"]))
+
+
+def _split(context: RunContext) -> Node:
+    about = context.run.about
+    return html.P(about.split, className="explain split") if about.forward else None
 
 
 def provenance(context: RunContext) -> Node:
@@ -91,37 +97,42 @@ def _gauge(overall: dict[str, Any], view: View) -> Node:
         f"down to {level_text(lowest)} is tolerated."
     )
     if overall["n_effective"] < 0.995 * overall["n"]:
-        caption += f" As some rows are copies or related, they weigh as {overall['n_effective']:,.0f} separate ones."
-    if view.filters and overall["verdict"] == "short" and overall["p_value"] > BEYOND_PICKING:
         caption += (
-            " These rows are judged on their own. If they were picked for looking bad among many groups, this could "
-            "still be luck: the unfiltered Subgroups page allows for that."
+            f" As some rows are copies or fail together, they weigh as {overall['n_effective']:,.0f} separate ones."
+        )
+    if overall["unbounded"]:
+        caption += (
+            f" That counts {counted(overall['unbounded'], 'row')} with an infinite bound, which the verdict does not."
         )
     gauge = html.Div(marks, className=f"gauge {overall['verdict']}", **aria(hidden="true"))
     return html.Section([gauge, html.P(caption, className="explain")], className="panel")
 
 
-def _findings(context: RunContext, findings: list[wording.Finding]) -> Node:
+def _findings(context: RunContext, findings: list[dict[str, Any]]) -> Node:
     shown = findings if context.printing else findings[:MOST_FINDINGS]
-    items = []
-    for finding in shown:
-        address = context.page(*filter(None, [finding.page])).changed(dict(finding.query))
-        address = address.filtered(map(Filter.from_dict, finding.conditions))
-        if finding.tone == "warning":
-            address = context.page("rows")
-        items.append(html.Li(blocks.link(finding.text, address), className=f"verdict {finding.tone}"))
+    items = [_finding(context, finding) for finding in shown]
     if len(findings) > len(shown):
         more = f"{len(findings) - len(shown):,} more are on the Subgroups page and in the report."
         items.append(html.Li(blocks.link(more, context.page("subgroups")), className="verdict note"))
-    if not any(finding.tone == "short" for finding in findings):
+    if not any(finding["tone"] == "short" for finding in findings):
         text = "No single group, decile or searched slice is shown to fall short."
         items.append(html.Li(blocks.link(text, context.page("weak-spots")), className="verdict note"))
     return blocks.section("Findings", None, html.Ul(items, className="findings"), _remedy(context, findings))
 
 
-def _remedy(context: RunContext, findings: list[wording.Finding]) -> Node:
+def _finding(context: RunContext, finding: dict[str, Any]) -> Node:
+    path, _, query = finding["link"].partition("?")
+    content = [blocks.link(finding["text"], replace(Address.parse(path, query), prefix=context.address.prefix))]
+    if included := finding["includes"]:
+        items = html.Ul([_finding(context, each) for each in included[:MOST_INCLUDED]], className="findings")
+        content.append(html.Details([html.Summary(wording.included(finding)), None if context.printing else items]))
+    return html.Li(html.Div(content), className=f"verdict {finding['tone']}")
+
+
+def _remedy(context: RunContext, findings: list[dict[str, Any]]) -> Node:
     """Calibration works on one column, so it is offered for a shortfall that one column describes."""
-    names = [finding.conditions[0]["column"] for finding in findings if len(finding.conditions) == 1]
+    conditions = [finding["conditions"] for finding in findings if finding["tone"] == "short"]
+    names = [own[0]["column"] for own in conditions if len(own) == 1 and own[0]["column"] != context.run.about.time]
     if context.run.imported or not names or (column := names[0]) == context.view.rule.calibrate:
         return None
     target = context.page("methods").changed(calibrate=column)

@@ -10,24 +10,25 @@ from dashboard.ui import blocks
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
 from dashboard.ui.controls import post_button
-from dashboard.wording import METHOD_NAMES, verdict_label
+from dashboard.wording import METHOD_NAMES
+from engine.opening import listing
 from engine.text import NO_VALUE, counted, level_text
 
 
 def table(visitor: Visitor) -> pl.DataFrame:
-    return pl.DataFrame([entry.listing() for entry in visitor.runs()], infer_schema_length=None)
+    return pl.DataFrame([listing(visitor.store, entry) for entry in visitor.runs()], infer_schema_length=None)
 
 
 def page(visitor: Visitor, address: Address) -> Page:
-    entries = visitor.runs()
+    entries = [listing(visitor.store, entry) for entry in visitor.runs()]
     start = grid.page_start(address, len(entries))
-    rows = [entry.listing() for entry in entries[start : start + grid.PAGE_SIZE]]
+    rows = entries[start : start + grid.PAGE_SIZE]
     new = blocks.actions(blocks.link("New audit", address.plain("new"), "button primary")) if visitor.can_edit else None
     if not entries:
         return Page("All runs", "There is no run to show yet.", [new, _studies(visitor, address)])
     shown = [
         grid.Column("name", "Name", lambda row: blocks.link(row["name"], address.plain("runs", row["run"])), False),
-        replace(grid.verdict_column(), cell=lambda row: verdict_label(row["verdict"], row["overall_verdict"])),
+        replace(grid.verdict_column("tone"), cell=lambda row: row["label"] or NO_VALUE),
         grid.percent_column("coverage", "Coverage"),
         grid.Column("level", "Level", lambda row: level_text(row["level"]) if row["level"] else NO_VALUE),
         grid.ROWS,
@@ -39,7 +40,7 @@ def page(visitor: Visitor, address: Address) -> Page:
     ]
     if visitor.can_edit:
         shown.append(grid.Column("delete", "Remove", lambda row: _delete_button(address, row), False))
-    listing = blocks.section(
+    runs = blocks.section(
         "Runs",
         "Newest first. A name always opens its newest run, and an id always opens the same one.",
         *(blocks.notice(row["problem"]) for row in rows if row["problem"]),
@@ -47,12 +48,12 @@ def page(visitor: Visitor, address: Address) -> Page:
         grid.footer(lambda kind: address.plain("api", f"runs.{kind}"), address, len(entries)),
         new,
     )
-    short = sum(entry.card.get("verdict") == "short" for entry in entries)
+    short = sum(entry["verdict"] == "short" for entry in entries)
     answer = (
         f"{counted(len(entries), 'run')}, of which {short or 'none'} "
         f"{'fall' if short > 1 else 'falls'} short somewhere."
     )
-    return Page("All runs", answer, [listing, _jobs(visitor, address), _studies(visitor, address)])
+    return Page("All runs", answer, [runs, _jobs(visitor, address), _studies(visitor, address)])
 
 
 def _labels(row: grid.Row) -> str:

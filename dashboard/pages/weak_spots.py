@@ -8,9 +8,8 @@ from dashboard.figures.coverage import dot_plot
 from dashboard.ui import blocks
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
-from dashboard.wording import miss_side
-from engine.audit.weak_spots import WeakSpots, detectable_faults, weak_spots
-from engine.text import counted, level_text, listed_names, percent
+from engine.audit.weak_spots import WeakSpots, confirms_on_later_dates, detectable_faults, weak_spots
+from engine.text import counted, level_text, listed_names, miss_side, percent
 
 QUESTION = "What did nobody think to check?"
 
@@ -88,9 +87,10 @@ def _advice(context: RunContext, spots: WeakSpots) -> Node:
 
 def _method(context: RunContext, spots: WeakSpots) -> list[str]:
     imported = context.run.imported
+    half = "the earlier half of the rows" if confirms_on_later_dates(context.run) else "a random half of the rows"
     lines = [
         f"{counted(len(context.run.about.searched), 'column')} were searched for slices of one to three conditions, "
-        f"on {'a random half of the rows' if imported else 'the out-of-fold training rows'}.",
+        f"on {half if imported else 'the out-of-fold training rows'}.",
         f"That gave {counted(spots.suspects, 'suspect')}, tested on {counted(spots.confirming_rows, 'other row')} "
         "with a correction for their number.",
     ]

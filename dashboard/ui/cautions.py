@@ -3,24 +3,24 @@
 from dashboard.context import RunContext
 from dashboard.ui import blocks
 from dashboard.ui.blocks import Node
-from engine.audit.columns import follows_outcome
+from engine.audit import coverage, headline
+
+
+def verdict_cautions(context: RunContext) -> list[Node]:
+    """For the pages whose opening sentence, unlike the Overview's, does not carry them."""
+    is_short = bool(context.view.filters) and coverage.overall_verdict(context.selection) == "short"
+    return [blocks.notice(sentence) for sentence in headline.cautions(context.selection, is_short)]
 
 
 def cautions(context: RunContext) -> list[Node]:
     notices = []
-    if biased := [f.column for f in context.view.filters if follows_outcome(context.run, f.column)]:
-        notices.append(
-            blocks.notice(
-                f"The filter on {biased[0]} picks rows by how they turned out. Even perfect intervals cover such "
-                "rows unevenly, so a shortfall here is not in itself a fault."
-            )
-        )
+    if context.selection.outcomes.unbounded is not None and context.selection.tally()["unbounded"].any():
+        notices.append(blocks.notice("Infinite bounds count towards coverage, but verdicts rest on the other rows."))
     if context.view.out_of_fold:
         notices.append(
             blocks.notice(
                 "Out-of-fold rows are included, except in weak spots. Each training row is judged by the models that "
-                "did not see it. Their intervals are a little tighter than the held-out ones, so coverage can read "
-                "lower. ",
+                "did not see it, and says less about new rows than a held-out one does. ",
                 blocks.link("Use held-out rows only", context.address.changed(evidence=None), "screen-only"),
             )
         )

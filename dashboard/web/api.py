@@ -16,6 +16,7 @@ from dashboard.report import report_html
 from dashboard.routing import RUN_TABLES
 from engine.audit.rows import export_rows
 from engine.audit.summary import NO_ROWS, summarise
+from engine.comparing.telling import document
 from engine.errors import NotFoundError
 from engine.jobs.queue import Job, Jobs
 from engine.pipeline import WINE
@@ -69,7 +70,8 @@ def run_file(reference: str, name: str, kind: str) -> Response:
 
 @routes.get("/api/compare.<any(json, csv):kind>")
 def comparison(kind: str) -> Response:
-    return _table(compare.table(current_visitor(), request_address()), "comparison", kind)
+    result = compare.comparison_at(current_visitor(), request_address())
+    return _table(result.table, "comparison", kind, document(result))
 
 
 @routes.get("/api/folds/<reference>.<any(json, csv):kind>")

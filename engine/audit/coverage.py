@@ -2,19 +2,26 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from engine.arrays import Floats, Ints
 from engine.audit import verdicts
-from engine.audit.columns import follows_outcome, groups
+from engine.audit.columns import follows_outcome, groups, source_column
 from engine.audit.grouping import Grouping, coarsen, quantile_bins, range_labels
-from engine.audit.selection import Selection, Tally
+from engine.audit.selection import Partition, Selection, Tally
+from engine.audit.unanswered import count_unanswered
 from engine.audit.view import View
+from engine.policy import MATERIAL_SHARE
+from engine.run import Run
 
 GridAxes = list[tuple[Grouping, dict[str, tuple[str, ...]]]]
+Deciles = dict[str, tuple[Partition, list[str]]]
+"""For each kind of decile, the rows cut into tenths, and the range of each."""
 CROSS_ROWS, CROSS_COLUMNS = 24, 12
+ONE_WIDTH = 1e-4
 THREADED_ROWS = 50_000
 JUDGED_DECILES = ("predicted", "width")
 DECILES = (*JUDGED_DECILES, "actual")
@@ -23,13 +30,19 @@ DECILES = (*JUDGED_DECILES, "actual")
 def judge(tallies: Sequence[Tally], view: View, risk: float, shown: int | None = None) -> pl.DataFrame:
     """Error bars and verdicts for one family of tests, of which the first `shown` tallies are returned."""
     counts = {key: np.concatenate([tally[key] for tally in tallies]) for key in tallies[0]}
-    coverage = counts["covered"] / counts["n"]
-    p_values = verdicts.shortfall_p(coverage, counts["n_effective"], view.rule.level)
-    counts |= {"coverage": coverage, "p_value": p_values, "p_adjusted": verdicts.benjamini_hochberg(p_values)}
+    # An infinite bound cannot buy a pass, so tests are made on the bounded rows.
+    bounded = counts["n"] - counts["unbounded"]
+    tested = (counts["covered"] - counts.pop("unbounded_covered")) / bounded.clip(1)
+    size = counts["n_effective"] * (bounded / counts["n"])
+    p_values = verdicts.shortfall_p(tested, size, view.rule.level)
+    counts |= {"p_value": p_values, "p_adjusted": verdicts.benjamini_hochberg(p_values), "bounded_coverage": tested}
     wanted = sum(len(tally["n"]) for tally in tallies[:shown])
-    counts = {key: values[:wanted] for key, values in counts.items()}
+    counts, tested, size = {key: values[:wanted] for key, values in counts.items()}, tested[:wanted], size[:wanted]
+    counts["coverage"] = counts["covered"] / counts["n"]
     low, high = verdicts.error_bars(counts["coverage"], counts["n_effective"])
-    verdict = verdicts.verdicts(counts["coverage"], low, counts["p_adjusted"] <= risk, view.lowest_acceptable)
+    least = verdicts.error_bars(tested, size)[0] if counts["unbounded"].any() else low
+    least = np.where(counts["unbounded"] > MATERIAL_SHARE * counts["n"], 0, least)
+    verdict = verdicts.verdicts(tested, least, counts["p_adjusted"] <= risk, view.lowest_acceptable)
     figures = counts | {
         "ci_low": low,
         "ci_high": high,
@@ -41,7 +54,7 @@ def judge(tallies: Sequence[Tally], view: View, risk: float, shown: int | None =
 
 
 def _rows_to_settle(counts: Tally, verdict: list[str], view: View, risk: float) -> pl.Series:
-    unclear = np.array([word == "unclear" for word in verdict], dtype=bool)
+    unclear = np.array([word == "unclear" for word in verdict], dtype=bool) & (counts["unbounded"] == 0)
     rows = np.full(len(verdict), np.nan)
     if unclear.any():
         coverage, size, n = (counts[key][unclear] for key in ("coverage", "n_effective", "n"))
@@ -53,7 +66,16 @@ def _rows_to_settle(counts: Tally, verdict: list[str], view: View, risk: float) 
 
 def overall(selection: Selection) -> pl.DataFrame:
     """One row, or none if no row is selected."""
-    return judge([selection.tally()], selection.view, verdicts.OVERALL_RISK).hstack(selection.widths())
+    figures = judge([selection.tally()], selection.view, verdicts.OVERALL_RISK).hstack(selection.widths())
+    unanswered = count_unanswered(selection)
+    if unanswered > MATERIAL_SHARE * (unanswered + selection.count):
+        figures = figures.with_columns(pl.col("verdict").replace("meets", "unclear"))
+    return figures.with_columns(unanswered=unanswered)
+
+
+def overall_verdict(selection: Selection) -> str:
+    """Without the cost of the widths."""
+    return judge([selection.tally()], selection.view, verdicts.OVERALL_RISK)["verdict"].item()
 
 
 def audited_groups(selection: Selection, widths: bool = False) -> pl.DataFrame:
@@ -61,20 +83,48 @@ def audited_groups(selection: Selection, widths: bool = False) -> pl.DataFrame:
     return by_columns(selection, selection.run.about.audited, widths)
 
 
+def checked_columns(run: Run) -> list[str]:
+    """The audited columns. Nothing else would find a bad month or a broken entity, so theirs are always checked."""
+    about, names = run.about, list(run.about.audited)
+    time, entity = (
+        name if about.columns.get(str(name), "ignored") != "ignored" else None for name in (about.time, about.entity)
+    )
+    if time:
+        finest = f"{time} (month)" if about.columns[time] == "date" else time
+        periods = [groups(run, name).labels for name in names if source_column(run, name) == time]
+        names += [finest] * (groups(run, finest).labels not in periods)
+    return names + ([entity] if entity and entity not in (*names, *about.searched) else [])
+
+
+def checked_groups(selection: Selection, widths: bool) -> tuple[pl.DataFrame, list[Partition]]:
+    """Every group of the checked columns, and each column's partition."""
+    names = checked_columns(selection.run)
+    partitions = [_checked(selection, name) for name in names]
+    return _by_partitions(selection, dict(zip(names, partitions, strict=True)), widths), partitions
+
+
+def _checked(selection: Selection, name: str) -> Partition:
+    """Entities differ by nature. Where nobody asked about each, one counts only if it stands out from the others."""
+    about, partition = selection.run.about, selection.by(name)
+    return replace(partition, names_entities=False) if name == about.entity and name not in about.audited else partition
+
+
 def by_columns(selection: Selection, names: Sequence[str], widths: bool = True) -> pl.DataFrame:
-    """The groups of these columns, judged in one family with those of the audited columns."""
-    run = selection.run
-    tallies = {name: selection.tally(selection.by(name)) for name in names}
+    """The groups of these columns, judged in one family with those of the checked columns."""
+    return _by_partitions(selection, {name: selection.by(name) for name in names}, widths)
+
+
+def _by_partitions(selection: Selection, partitions: dict[str, Partition], widths: bool) -> pl.DataFrame:
+    run, names = selection.run, list(partitions)
+    tallies = {name: selection.tally(partition) for name, partition in partitions.items()}
     labels = pl.DataFrame(
         [(name, groups(run, name).labels[code]) for name in names for code in tallies[name]["code"]],
         schema={"column": pl.String, "group": pl.String},
         orient="row",
     )
     judged = not any(follows_outcome(run, name) for name in names)
-    table = labels.hstack(_judge_with_audited(selection, list(tallies.values()), names, judged))
-    return (
-        table.hstack(pl.concat(selection.widths(selection.by(name)) for name in names)) if widths and names else table
-    )
+    table = labels.hstack(_judge_with_checked(selection, list(tallies.values()), names, judged))
+    return table.hstack(pl.concat(map(selection.widths, partitions.values()))) if widths and names else table
 
 
 def grid_axes(selection: Selection, name: str, cross: str) -> GridAxes:
@@ -88,7 +138,7 @@ def by_two_columns(selection: Selection, name: str, cross: str) -> pl.DataFrame:
     (down, _), (across, _) = grid_axes(selection, name, cross)
     width = len(across.labels)
     codes = selection.take(down.codes).astype(np.uint16) * np.uint16(width) + selection.take(across.codes)
-    cells = selection.partition(codes, len(down.labels) * width)
+    cells = selection.partition(codes, len(down.labels) * width, (name, cross))
     tally = selection.tally(cells)
     labels = pl.DataFrame(
         [(name, down.labels[code // width], cross, across.labels[code % width]) for code in tally["code"]],
@@ -96,11 +146,11 @@ def by_two_columns(selection: Selection, name: str, cross: str) -> pl.DataFrame:
         orient="row",
     )
     judged = not (follows_outcome(run, name) or follows_outcome(run, cross))
-    return labels.hstack(_judge_with_audited(selection, [tally], [], judged)).hstack(selection.widths(cells))
+    return labels.hstack(_judge_with_checked(selection, [tally], [], judged)).hstack(selection.widths(cells))
 
 
-def _judge_with_audited(selection: Selection, tallies: list[Tally], names: Sequence[str], judged: bool) -> pl.DataFrame:
-    others = [selection.by(name) for name in selection.run.about.audited if name not in names]
+def _judge_with_checked(selection: Selection, tallies: list[Tally], names: Sequence[str], judged: bool) -> pl.DataFrame:
+    others = [_checked(selection, name) for name in checked_columns(selection.run) if name not in names]
     family = [*tallies, *map(selection.tally, others)]
     table = judge(family or [selection.tally()], selection.view, verdicts.GROUPS_RISK, shown=len(tallies))
     return table if judged else _without_verdicts(table)
@@ -111,15 +161,20 @@ def _without_verdicts(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(pl.lit(None, dtype=table.schema[name]).alias(name) for name in names)
 
 
-def by_decile(selection: Selection, kinds: Sequence[str] = DECILES, widths: bool = True) -> pl.DataFrame:
-    """Tenths of the selected rows. Those of predicted value and of width are one family; actual ones get no verdict."""
+def cut_deciles(selection: Selection, kinds: Sequence[str]) -> Deciles:
     values = [_decile_values(selection, kind) for kind in kinds]
     with ThreadPoolExecutor(len(kinds)) as pool:  # sorting releases the GIL
-        bins = dict(zip(kinds, (pool.map if selection.count > THREADED_ROWS else map)(_deciles, values), strict=True))
-    partitions = [selection.partition(codes, len(labels)) for codes, labels in bins.values()]
+        bins = zip(kinds, (pool.map if selection.count > THREADED_ROWS else map)(_deciles, values), strict=True)
+        return {kind: (selection.partition(codes, len(labels)), labels) for kind, (codes, labels) in bins}
+
+
+def by_decile(selection: Selection, bins: Deciles | None = None, widths: bool = True) -> pl.DataFrame:
+    """Tenths of the selected rows. Those of predicted value and of width are one family; actual ones get no verdict."""
+    bins = bins or cut_deciles(selection, DECILES)
+    partitions = [partition for partition, _ in bins.values()]
     tallies = [selection.tally(partition) for partition in partitions]
-    judged = sum(kind in JUDGED_DECILES for kind in kinds)
-    figures = [judge(tallies[:judged], selection.view, verdicts.GROUPS_RISK)]
+    judged = sum(kind in JUDGED_DECILES for kind in bins)
+    figures = [judge(tallies[:judged], selection.view, verdicts.DECILES_RISK)]
     figures += [_without_verdicts(judge([tally], selection.view, 0)) for tally in tallies[judged:]]
     labels = pl.DataFrame(
         [(kind, number, text) for kind, (_, texts) in bins.items() for number, text in enumerate(texts, start=1)],
@@ -135,7 +190,13 @@ def _decile_values(selection: Selection, kind: str) -> Floats:
     if kind == "actual":
         return selection.take(selection.outcomes.actual)
     measures = selection.measures
-    return (measures["width"] if kind == "width" else (measures["lower"] + measures["upper"]) / 2).to_numpy()
+    if kind == "predicted":
+        return ((measures["lower"] + measures["upper"]) / 2).to_numpy()
+    # Equal widths differ in their last digits, by the rounding of their bounds.
+    widths, least, most = measures["width"], *measures.select(low=pl.min("width"), high=pl.max("width")).row(0)
+    if most is not None and most - least <= ONE_WIDTH * most:
+        return (widths * 0 + most).to_numpy()
+    return widths.cast(pl.Float32).to_numpy()
 
 
 def _deciles(values: Floats) -> tuple[Ints, list[str]]:

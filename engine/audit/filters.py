@@ -52,6 +52,14 @@ class Filter:
             masks.append(columns.numbers(run, self.column)[rows] <= edge)
         return np.logical_and.reduce(masks)
 
+    def within(self, run: Run, other: "Filter") -> "Filter":
+        """The rows of both filters, which are on one column and share some."""
+        own = set(map(plain, self.values))
+        values = tuple(value for value in other.values if plain(value) in own) or other.values or self.values
+        low = max(filter(None, [self.low, other.low]), key=lambda text: self._edge(run, text, False), default=None)
+        high = min(filter(None, [self.high, other.high]), key=lambda text: self._edge(run, text, True), default=None)
+        return Filter(self.column, values, low, high)
+
     def _among_values(self, run: Run, rows: slice) -> Mask:
         levels = columns.levels(run, self.column)
         wanted = np.zeros(len(levels.labels), dtype=bool)
@@ -95,6 +103,14 @@ def describe_all(filters: Sequence[Filter]) -> str:
 
 def matching_all(run: Run, filters: Sequence[Filter], rows: slice) -> Mask:
     return np.logical_and.reduce([condition.matches(run, rows) for condition in filters])
+
+
+def narrowed(run: Run, filters: Sequence[Filter], conditions: Sequence[Filter]) -> list[Filter]:
+    """One filter for each column, keeping the rows that both `filters` and `conditions` keep."""
+    by_column = {each.column: each for each in filters}
+    for condition in conditions:
+        by_column[condition.column] = by_column.get(condition.column, condition).within(run, condition)
+    return list(by_column.values())
 
 
 def day_text(day: float) -> str:

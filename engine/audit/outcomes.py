@@ -24,14 +24,26 @@ class Outcomes:
     lower: Floats
     upper: Floats
     repaired: Mask
+    """Where the bounds were crossed. A fitted run's have shrunk to a point."""
     side: Ints
     """COVERED, BELOW or ABOVE."""
     measures: pl.DataFrame
     """Width, bounds and pinball losses; null where a bound is infinite."""
+    ends: tuple[bool, bool]
+    """Whether there is a lower bound, and an upper. One that is infinite in every row makes a one-sided promise."""
+    unbounded: Mask | None
+    """Where a bound that the promise needs is infinite, if it is anywhere."""
 
 
 def sides(actual: Floats, bounds: Bounds) -> Ints:
-    return (actual < bounds.lower).view(np.uint8) + (actual > bounds.upper).view(np.uint8) * np.uint8(ABOVE)
+    """Crossed bounds cover nothing. A value between them counts as below."""
+    below = actual < bounds.lower
+    return below.view(np.uint8) + ((actual > bounds.upper) > below).view(np.uint8) * np.uint8(ABOVE)
+
+
+def pinball(beyond: Floats, tail: float) -> Floats:
+    """A bound's loss, given how far outside it the true value lies."""
+    return np.maximum(beyond, 0) - tail * beyond
 
 
 def score_bounds(actual: Floats, bounds: Bounds, level: float) -> Outcomes:
@@ -39,16 +51,20 @@ def score_bounds(actual: Floats, bounds: Bounds, level: float) -> Outcomes:
     with np.errstate(invalid="ignore"):
         measures = pl.DataFrame(
             {
-                "width": upper - lower,
+                "width": (upper - lower).clip(0),
                 "lower": lower,
                 "upper": upper,
-                "pinball_lower": tail * (actual - lower) + np.maximum(lower - actual, 0),
-                "pinball_upper": tail * (upper - actual) + np.maximum(actual - upper, 0),
+                "pinball_lower": pinball(lower - actual, tail),
+                "pinball_upper": pinball(actual - upper, tail),
             }
         )
-    if not (finite := measures["width"].is_finite()).all():
-        measures = measures.select(pl.when(finite).then(pl.all()).name.keep())
-    return Outcomes(actual, lower, upper, bounds.repaired, sides(actual, bounds), measures)
+    ends, unbounded = (True, True), None
+    if not (finite := np.isfinite(lower) & np.isfinite(upper)).all():
+        measures = measures.select(pl.when(pl.Series(finite)).then(pl.all()).name.keep())
+        no_lower, no_upper = np.isneginf(lower).all(), np.isposinf(upper).all()
+        ends = (bool(not no_lower or no_upper), bool(not no_upper or no_lower))
+        unbounded = (np.isinf(lower) & ends[0]) | (np.isinf(upper) & ends[1])
+    return Outcomes(actual, lower, upper, bounds.repaired, sides(actual, bounds), measures, ends, unbounded)
 
 
 def calibration(run: Run, rule: Rule) -> Calibration:

@@ -1,5 +1,6 @@
 """The rows that a view selects, counted and measured by any grouping."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
@@ -7,14 +8,16 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from engine.arrays import Ints, Mask
+from engine.arrays import Floats, Ints, Mask
 from engine.audit.columns import groups
+from engine.audit.dependence import assumed, seen, units_of
+from engine.audit.evidence import Groups, Units, design_effects
 from engine.audit.filters import matching_all
-from engine.audit.outcomes import ABOVE, BELOW, outcomes
+from engine.audit.outcomes import ABOVE, BELOW, COVERED, outcomes
 from engine.audit.view import View
 from engine.intervals.ranks import miss_rate
 from engine.memo import memoized
-from engine.run import Run
+from engine.run import Run, UnitKind
 
 Array = TypeVar("Array", bound=np.ndarray)
 Tally = dict[str, np.ndarray]
@@ -28,15 +31,17 @@ WIDTH_FIGURES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Partition:
     """The selected rows cut into groups. It does not depend on the intervals, so methods share it."""
 
     codes: Ints | None
     """Each selected row's group, or None for one group of all."""
     n: Ints
-    squares: np.ndarray
-    """Σm² over the sizes m of the clusters within each group."""
+    copied: Floats
+    """Each group's design effect from copies alone: Σm² / Σm over the sizes m of its sets of copies."""
+    names_entities: bool = False
+    """Whether each group is a claim about the entities that it names, and not about others like them."""
 
 
 class Selection:
@@ -51,6 +56,7 @@ class Selection:
         """Positions in the run, or None for all."""
         self.count = self.total if rows is None else len(rows)
         self._partitions: dict[str | None, Partition] = {}
+        self._tallies: dict[Partition, Tally] = {}
 
     def take(self, values: Array) -> Array:
         """The selected entries of an array that has one for each of the run's rows."""
@@ -84,29 +90,53 @@ class Selection:
         """By a column's groups, or with None as one group."""
         if name not in self._partitions:
             grouping = None if name is None else groups(self.run, name)
-            cut = (self.take(grouping.codes), len(grouping.labels)) if grouping else (None, 1)
+            cut = (self.take(grouping.codes), len(grouping.labels), [str(name)]) if grouping else (None, 1, [])
             self._partitions[name] = self.partition(*cut)
         return self._partitions[name]
 
-    def partition(self, codes: Ints | None, size: int) -> Partition:
+    def partition(self, codes: Ints | None, size: int, columns: Sequence[str] = ()) -> Partition:
+        """`columns` are those whose values define the groups."""
         n = np.array([self.count]) if codes is None else np.bincount(codes, minlength=size)
-        if self._clustered is None:
-            return Partition(codes, n, n)
-        within, clusters = self._clustered
-        pairs, members = np.unique(clusters if codes is None else clusters * size + codes[within], return_counts=True)
-        return Partition(codes, n, n + np.bincount(pairs % size, weights=members * (members - 1.0), minlength=size))
+        names_entities = self.run.about.entity in (*columns, *(f.column for f in self.view.filters if f.values))
+        if self._copies is None:
+            return Partition(codes, n, np.ones(size), names_entities)
+        within, copies = self._copies
+        pairs, members = np.unique(copies if codes is None else copies * size + codes[within], return_counts=True)
+        company = np.bincount(pairs % size, weights=members * (members - 1.0), minlength=size) / n.clip(1)
+        return Partition(codes, n, 1 + company, names_entities)
 
     def tally(self, partition: Partition | None = None) -> Tally:
         """Counts for each group that has a row; by default, for all rows as one."""
         partition = partition or self.by(None)
-        codes, present = partition.codes, np.flatnonzero(partition.n)
-        below, above = (
-            (np.array([len(rows)]) if codes is None else np.bincount(codes[rows], minlength=len(partition.n)))[present]
-            for rows in self._misses
-        )
-        n = partition.n[present]
-        counts = {"n": n, "covered": n - below - above, "below": below, "above": above}
-        return counts | {"code": present, "n_effective": n.astype(float) ** 2 / partition.squares[present]}
+        if partition not in self._tallies:
+            self._tallies[partition] = self._tally(partition)
+        return self._tallies[partition]
+
+    def effective_sizes(self, values: Floats, partition: Partition) -> tuple[Groups, Floats]:
+        """For any other figure of each selected row: its groups, and how many independent rows each is worth."""
+        groups = Groups.of(values, partition.codes, len(partition.n))
+        ways = self._ways(units_of(self.run, assumed(self.run), self._index), partition)
+        return groups, partition.n / design_effects(groups, partition.copied, ways)
+
+    def _tally(self, partition: Partition) -> Tally:
+        codes, n, effects = partition.codes, partition.n, partition.copied
+
+        def count(rows: Ints) -> Ints:
+            return np.array([len(rows)]) if codes is None else np.bincount(codes[rows], minlength=len(n))
+
+        below, above, unbounded, unbounded_covered = map(count, self._marked)
+        if self.count and (ways := self._ways(self._units, partition)):
+            misses = Groups.of_misses(self.side != COVERED, codes, n, below + above)
+            effects = design_effects(misses, effects, ways, self.view.rule.level)
+        counts = {"n": n, "covered": n - below - above, "below": below, "above": above, "code": np.arange(len(n))}
+        counts |= {"n_effective": n / effects, "unbounded": unbounded, "unbounded_covered": unbounded_covered}
+        return {key: values[n > 0] for key, values in counts.items()}
+
+    def _ways(self, units: dict[UnitKind, Units], partition: Partition) -> list[Units]:
+        """An entity is judged on its own rows and dates, unless they are all one forecast."""
+        is_one_forecast = "origin" in units and units["origin"].size == 1
+        on_its_own = partition.names_entities and not is_one_forecast
+        return [each for kind, each in units.items() if not (kind == "entity" and on_its_own)]
 
     def widths(self, partition: Partition | None = None) -> pl.DataFrame:
         """Widths and losses for the same groups as `tally`, in the same order."""
@@ -118,22 +148,34 @@ class Selection:
         score = (figures["pinball_lower"] + figures["pinball_upper"]) * (2 / miss_rate(self.view.rule.level))
         return figures.insert_column(2, score.alias("interval_score"))
 
-    @cached_property
-    def _misses(self) -> tuple[Ints, Ints]:
-        return np.flatnonzero(self.side == BELOW), np.flatnonzero(self.side == ABOVE)
+    @property
+    def _index(self) -> Ints | slice:
+        return slice(self.total) if self.rows is None else self.rows
 
     @cached_property
-    def _clustered(self) -> tuple[Ints, Ints] | None:
-        """The selected rows that share a cluster with another row of the run, and their clusters."""
-        clusters = self.run.clusters()
-        if clusters is None:
+    def _marked(self) -> tuple[Ints, Ints, Ints, Ints]:
+        """The selected rows that are below, above, unbounded, and unbounded and covered."""
+        mask = self.outcomes.unbounded
+        unbounded = np.flatnonzero([] if mask is None else self.take(mask))
+        below, above = np.flatnonzero(self.side == BELOW), np.flatnonzero(self.side == ABOVE)
+        return below, above, unbounded, unbounded[self.side[unbounded] == COVERED]
+
+    @cached_property
+    def _units(self) -> dict[UnitKind, Units]:
+        return units_of(self.run, seen(self.run, self.view.rule, self.view.out_of_fold), self._index)
+
+    @cached_property
+    def _copies(self) -> tuple[Ints, Ints] | None:
+        """The selected rows that have a copy in the run, and which set of copies each is in."""
+        copies = self.run.units("copy")
+        if copies is None:
             return None
-        within = np.flatnonzero(self.take(_has_company(self.run)))
-        return within, clusters[self.positions(within)]
+        within = np.flatnonzero(self.take(_has_copy(self.run)))
+        return within, copies[self.positions(within)]
 
 
 @memoized
-def _has_company(run: Run) -> Mask:
-    clusters = run.clusters()
-    assert clusters is not None
-    return np.bincount(clusters)[clusters] > 1
+def _has_copy(run: Run) -> Mask:
+    copies = run.units("copy")
+    assert copies is not None
+    return np.bincount(copies)[copies] > 1

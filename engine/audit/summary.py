@@ -3,9 +3,16 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+import polars as pl
+
 from engine.audit import coverage
+from engine.audit.flaws import flaws
+from engine.audit.headline import headline, unjudged
 from engine.audit.outcomes import DISK_CACHE_ROWS, query_key
+from engine.audit.scores import chance_of_no_skill, skill
 from engine.audit.selection import Selection
+from engine.audit.shortfalls import shortfalls
 from engine.audit.weak_spots import weak_spots
 from engine.errors import InputError
 
@@ -28,10 +35,13 @@ def summarise(selection: Selection, group_widths: bool = True) -> dict[str, Any]
 
 def _summarise(selection: Selection, group_widths: bool) -> dict[str, Any]:
     about, view = selection.run.about, selection.view
-    overall = coverage.overall(selection).row(0, named=True)
-    groups = coverage.audited_groups(selection, group_widths)
-    spots = weak_spots(selection)
-    any_short = spots.table.height or (groups["verdict"] == "short").any()
+    overall = _overall(selection)
+    checked, partitions = coverage.checked_groups(selection, group_widths)
+    groups = checked.filter(pl.col("column").is_in(pl.Series(about.audited, dtype=pl.String).implode()))
+    bins = coverage.cut_deciles(selection, coverage.JUDGED_DECILES)
+    deciles, spots = coverage.by_decile(selection, bins, widths=False), weak_spots(selection)
+    findings = shortfalls(selection, overall, (checked, partitions), (deciles, bins), spots)
+    findings += sorted([*flaws(selection, overall), *unjudged(selection, groups)], key=lambda each: each.tone == "note")
     return {
         "run": selection.run.id,
         "level": view.rule.level,
@@ -39,16 +49,28 @@ def _summarise(selection: Selection, group_widths: bool) -> dict[str, Any]:
         "calibrate": view.rule.calibrate,
         "tolerance": view.tolerance,
         "filters": [asdict(condition) for condition in view.filters],
-        "verdict": "short" if any_short else overall["verdict"],
+        **asdict(headline(selection, overall, groups, findings)),
+        "findings": [asdict(finding) for finding in findings],
         "data": about.model_dump(
-            include={"rows_read", "rows_used", "rows_audited", "target", "target_mean", "columns"}
-            | {"features", "audited", "leaks", "notes", "simulated"}
+            include={"rows_read", "rows_used", "rows_audited", "target", "target_mean", "columns", "features"}
+            | {"audited", "leaks", "notes", "simulated", "time", "origin", "entity", "split"}
         ),
-        "overall": overall | {"repaired": int(selection.take(selection.outcomes.repaired).sum())},
+        "overall": overall,
         "groups": groups.to_dicts(),
-        "deciles": coverage.by_decile(selection, coverage.JUDGED_DECILES, widths=False).to_dicts(),
+        "deciles": deciles.to_dicts(),
         "weak_spots": [
             spot | {"conditions": [asdict(condition) for condition in conditions]}
             for spot, conditions in zip(spots.table.to_dicts(), spots.filters, strict=True)
         ],
+    }
+
+
+def _overall(selection: Selection) -> dict[str, Any]:
+    outcomes, measured = selection.outcomes, skill(selection)
+    repaired = selection.positions(np.flatnonzero(selection.take(outcomes.repaired)))
+    return coverage.overall(selection).row(0, named=True) | {
+        "repaired": len(repaired),
+        "crossed": int((outcomes.lower[repaired] > outcomes.upper[repaired]).sum()),
+        "skill": measured,
+        "no_skill_p_value": chance_of_no_skill(selection) if measured is not None and measured < 0 else 1.0,
     }

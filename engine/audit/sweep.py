@@ -43,7 +43,7 @@ class RefittedRun(Run):
     def __init__(self, run: Run, sweep: Record, k: int) -> None:
         super().__init__(_Refitted(run.record, sweep, k), run.cache)
         self.about = run.about
-        self.column, self.actual, self.clusters = run.column, run.actual, run.clusters  # type: ignore[method-assign]
+        self.column, self.actual, self.units = run.column, run.actual, run.units  # type: ignore[method-assign]
 
 
 def with_folds(selection: Selection, sweep: Record, k: int) -> Selection:

@@ -7,9 +7,10 @@ from engine.arrays import Floats, Mask
 
 ERROR_BAR_TAIL = 0.025
 
-# A run's verdict gates CI, so its three parts share one 5% chance of a false alarm.
+# A run's verdict gates CI, so its four parts share one 5% chance of a false alarm.
 OVERALL_RISK = 0.025
-GROUPS_RISK = 0.02
+GROUPS_RISK = 0.015
+DECILES_RISK = 0.005
 WEAK_SPOTS_RISK = 0.005
 
 MOST_ROWS_TO_SETTLE = 1e6

@@ -12,6 +12,11 @@ from engine.spec import METHODS, Method, check_level
 from engine.text import level_text, listed
 
 NO_CALIBRATION = "none"
+LARGEST_DEFAULT_TOLERANCE = 0.02
+
+
+def default_tolerance(level: float) -> float:
+    return min(miss_rate(level) / 5, LARGEST_DEFAULT_TOLERANCE)
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ def make_view(
     if out_of_fold:
         run.require_folds("Adding the out-of-fold rows")
     resolved = tuple(replace(f, column=resolve_grouping(run, f.column)) for f in filters)
-    return View(rule, miss_rate(rule.level) / 5 if tolerance is None else tolerance, resolved, out_of_fold)
+    return View(rule, default_tolerance(rule.level) if tolerance is None else tolerance, resolved, out_of_fold)
 
 
 def _level(run: Run, level: float | None) -> float:

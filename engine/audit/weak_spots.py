@@ -1,5 +1,6 @@
 """Weak spots: searched on one set of rows, and confirmed on rows that the search never saw."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from engine.audit.conditions import make_axis
 from engine.audit.coverage import judge
 from engine.audit.filters import Filter, describe_all, matching_all
 from engine.audit.outcomes import COVERED, outcomes, query_key, sides, training_bounds
-from engine.audit.selection import Selection
+from engine.audit.selection import Selection, Tally
 from engine.audit.slice_search import MOST_CANDIDATES, find_slices
 from engine.audit.view import Rule
 from engine.intervals.ranks import miss_rate, rows_needed
@@ -73,7 +74,7 @@ def weak_spots(selection: Selection) -> WeakSpots:
     fresh = confirming_rows(selection)
     candidates = suspects(selection.run, selection.view.rule)
     inside = [(conditions, rows, part) for conditions, rows in candidates if (part := fresh.narrowed(rows)).count]
-    tallies = [part.tally() for _, _, part in inside]
+    tallies = [_tally(fresh, conditions, rows) for conditions, rows, _ in inside]
     table = judge(tallies or [fresh.tally()], fresh.view, verdicts.WEAK_SPOTS_RISK, shown=len(tallies))
     kept: list[int] = []
     explained = np.zeros(fresh.total, dtype=bool)
@@ -108,13 +109,34 @@ def detectable_faults(selection: Selection) -> pl.DataFrame:
     )
 
 
+def _tally(fresh: Selection, conditions: Sequence[Filter], rows: Mask) -> Tally:
+    """The slice is weighed beside the other rows, which show how much its entities and dates move together."""
+    both = fresh.partition((~fresh.take(rows)).view(np.uint8), 2, [condition.column for condition in conditions])
+    return {key: values[:1] for key, values in fresh.tally(both).items()}
+
+
 def _still_short(rest: Selection) -> bool:
     """Whether a slice fails beyond the rows of those already reported, or only repeats them."""
     return (judge([rest.tally()], rest.view, REPEAT_RISK)["verdict"] == "short").any()
 
 
+def confirms_on_later_dates(run: Run) -> bool:
+    return _later_half(run) is not None
+
+
+@memoized
+def _later_half(run: Run) -> Mask | None:
+    if (moments := run.units("time")) is None:
+        return None
+    later = moments[run.held_out] > np.quantile(moments[run.held_out], 0.5, method="lower")
+    return later if later.mean() > 0.25 else None
+
+
 @memoized
 def _confirming_half(run: Run) -> Mask:
+    """The later dates or, without them, a random half that parts no cluster."""
+    if (later := _later_half(run)) is not None:
+        return later
     clusters = run.clusters()
-    half = np.random.default_rng(run.about.seed).permutation(run.about.rows_audited) % 2 == 0
-    return half if clusters is None else half[clusters]
+    half = np.random.default_rng(run.about.seed).permutation(len(run.actual())) % 2 == 0
+    return (half if clusters is None else half[clusters])[run.held_out]

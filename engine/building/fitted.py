@@ -9,7 +9,9 @@ from engine.audit.columns import groupable
 from engine.audit.outcomes import COVERED, calibration, sides
 from engine.audit.view import make_view
 from engine.building import leaks, roles
-from engine.building.assembly import finish_draft, provenance, start_draft, target_values
+from engine.building.assembly import finish_draft, provenance, start_draft, target_values, unit_frame
+from engine.building.split import Plan, plan_split, split_rows
+from engine.building.units import UnitColumns, recognise
 from engine.errors import InputError
 from engine.features import Features, choose_features, feature_matrix
 from engine.fitting import Fitter, Problem
@@ -19,34 +21,37 @@ from engine.intervals.ranks import conformal_rank, miss_rate
 from engine.models.searchable import Recipe
 from engine.progress import Progress
 from engine.reading import read_table
-from engine.run import About, Run
+from engine.run import About, Run, UnitKind
 from engine.spec import RunSpec
-from engine.splitting import assign_folds, find_clusters, hold_out
+from engine.splitting import assign_folds, contiguous_folds, find_copies
 from engine.store.cache import Cache
 from engine.store.record import Draft
-from engine.table import Table, resolve_column
+from engine.table import NONE, Table, resolve_column
 from engine.text import counted, listed_names, percent, readable
 
 
 def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -> tuple[Draft, dict[str, Any]]:
     progress("Reading the data", 0, 1)
-    keep = roles.named_columns(*spec.features, *spec.by, spec.group, spec.calibrate)
+    keep = roles.named_columns(*spec.features, *spec.by, spec.group, spec.calibrate, spec.time)
     read = read_table(inputs.paths, spec, numbers=[spec.target], keep=keep)
     target = read.table.resolve(spec.target)
     table, file_rows = roles.with_target(read.table, target)
     actual = target_values(table, target)
-    columns, notes = _column_roles(table, target, spec)
-    clusters = find_clusters(table, columns["features"], target, spec)
-    if spec.test:
-        training, held_out, split_notes = _split_by_file(file_rows >= read.file_rows[0], clusters.ids)
-    else:
-        (training, held_out), split_notes = hold_out(table.height, clusters.ids, spec.holdout, spec.seed), []
+    units = recognise(table, [target, *leaks.derived_from(target, spec)], spec.time, NONE, spec.group)
+    plan = plan_split(table, units, file_rows >= read.file_rows[0], spec)
+    columns, notes = _column_roles(table, target, units, plan, spec)
+    clusters = find_copies(table, [*columns["features"], *filter(None, [units.time])], target, spec)
+    if plan.apart is not None:
+        clusters = clusters.joined(plan.apart)
+    training, held_out, split_notes = split_rows(plan, table.height, clusters, spec)
     conformal_rank(len(training), spec.level)
     if actual.min() == actual.max():
         raise InputError(f"“{target}” is {readable(actual[0])} in every row, so there is nothing to predict.")
     about = About(
         **provenance(spec, inputs),
-        **columns,
+        **columns | units.names,
+        forward=plan.forward,
+        split=plan.sentence,
         target=target,
         level=spec.level,
         method=spec.method,
@@ -55,11 +60,11 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
         rows_used=table.height,
         rows_audited=len(held_out),
         target_mean=float(actual.mean()),
-        notes=[*table.notes, *notes, *clusters.notes, *split_notes, *_model_notes(spec, len(training), len(held_out))],
+        notes=[*table.notes, *notes, *clusters.notes, *units.notes(table), *plan.notes, *split_notes],
     )
+    about.notes += _model_notes(spec, len(training), len(held_out))
     order = np.concatenate([held_out, training])
-    ordered_clusters = None if clusters.ids is None else clusters.ids[order]
-    draft = start_draft(inputs.record_id, about, table.take(order), file_rows[order], ordered_clusters)
+    draft = start_draft(inputs.record_id, about, table, file_rows, unit_frame(table, units, clusters), order)
     del read, table
     run = Run(draft)
     rule = make_view(run).rule
@@ -87,14 +92,22 @@ def problem_of(run: Run) -> Problem:
 
 
 def folds_of(run: Run, count: int) -> Ints:
-    clusters = run.clusters()
-    training_clusters = None if clusters is None else clusters[run.training]
-    return assign_folds(len(run.actual()[run.training]), training_clusters, count, run.about.seed)
+    about, clusters = run.about, _in_training(run, "cluster")
+    if about.forward and (moments := _in_training(run, "time")) is not None:
+        return contiguous_folds(moments, clusters, count, about.seed)
+    return assign_folds(len(run.actual()[run.training]), clusters, count, about.seed)
 
 
-def _column_roles(table: Table, target: str, spec: RunSpec) -> tuple[dict[str, Any], list[str]]:
+def _in_training(run: Run, kind: UnitKind) -> Ints | None:
+    units = run.units(kind)
+    return None if units is None else units[run.training]
+
+
+def _column_roles(
+    table: Table, target: str, units: UnitColumns, plan: Plan, spec: RunSpec
+) -> tuple[dict[str, Any], list[str]]:
     dropped = [table.resolve(name) for name in spec.drop]
-    entity = [table.resolve(spec.group)] if spec.group else []
+    entity = [] if plan.apart is None else [str(units.entity)]  # new entities would be labels that no model has seen
     if target in map(table.resolve, spec.features):
         raise InputError(f"“{target}” is the target, so it cannot also be a feature.")
     derived = [name for name in leaks.derived_from(target, spec) if name in table.columns]
@@ -103,13 +116,13 @@ def _column_roles(table: Table, target: str, spec: RunSpec) -> tuple[dict[str, A
     # A column that the user audits by name is a real group, however well it predicts.
     named = [resolve_column(name, groupable(table.kinds)) for name in (*spec.by, spec.calibrate) if name]
     outcome_columns = [target, *derived, *dict.fromkeys(n for names in found for n in names if n not in named)]
-    searched = roles.usable_columns(table, [*outcome_columns, *entity, *(n for n in dropped if n not in named)])
-    audited, notes = roles.choose_audited(table, spec.by, searched, outcome_columns)
+    groups = roles.usable_columns(table, [*outcome_columns, *(n for n in dropped if n not in named)])
+    audited, notes = roles.choose_audited(table, spec.by, units.auditable(groups), outcome_columns)
     columns = {
         "columns": table.kinds | {name: "ignored" for name in dropped if name not in (*named, target)},
         "features": features,
         "audited": audited,
-        "searched": searched,
+        "searched": units.searchable(groups),
         "outcome_columns": outcome_columns,
         "leaks": [evidence for names, evidence in found.items() if set(names) <= set(features)],
         "calibrate": named[-1] if spec.calibrate else None,
@@ -120,17 +133,6 @@ def _column_roles(table: Table, target: str, spec: RunSpec) -> tuple[dict[str, A
         f"Predicted “{target}” from {counted(len(features), 'column')}: {listed_names(features, 20)}.",
         *notes,
     ]
-
-
-def _split_by_file(is_test: np.ndarray, clusters: Ints | None) -> tuple[Ints, Ints, list[str]]:
-    """The user's test rows all stay. Training rows that are their copies, or of their entities, give way."""
-    if is_test.all() or not is_test.any():
-        raise InputError(f"The {'training' if is_test.all() else 'test'} file has no row with a usable target.")
-    shared = np.zeros(len(is_test), dtype=bool) if clusters is None else np.isin(clusters, clusters[is_test]) & ~is_test
-    if not (training := np.flatnonzero(~is_test & ~shared)).size:
-        raise InputError("Every training row has a copy or shares its entity in the test file. Use separate rows.")
-    note = f"Left {counted(int(shared.sum()), 'training row')} out of the fit for having a copy or the same entity"
-    return training, np.flatnonzero(is_test), [f"{note} in the test file."] if shared.any() else []
 
 
 def _flattery(seen: np.ndarray, covered: np.ndarray) -> list[str]:

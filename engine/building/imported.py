@@ -1,11 +1,14 @@
 """A run from intervals that were made elsewhere."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from engine.building import leaks, roles
-from engine.building.assembly import finish_draft, provenance, start_draft, target_values
+from engine.building.assembly import finish_draft, provenance, start_draft, target_values, unit_frame
+from engine.building.units import recognise
 from engine.errors import InputError
 from engine.identity import Inputs
 from engine.intervals.methods import Bounds
@@ -13,15 +16,25 @@ from engine.progress import Progress
 from engine.reading import ReadResult, read_table
 from engine.run import About
 from engine.spec import ImportSpec
-from engine.splitting import find_clusters
+from engine.splitting import Clusters, find_copies, identify_rows
 from engine.store.record import Draft
 from engine.table import Table
 from engine.text import counted, listed_names
 
+NEARLY_ALL = 0.9
+
+
+@dataclass(frozen=True)
+class ImportRoles:
+    about: dict[str, Any]
+    """The fields of `About` that say what each column is for."""
+    units: dict[str, pl.Series]
+    notes: list[str]
+
 
 def build_import(spec: ImportSpec, inputs: Inputs, progress: Progress) -> tuple[Draft, dict[str, Any]]:
     progress("Reading the data", 0, 1)
-    keep = roles.named_columns(*spec.by, spec.group)
+    keep = roles.named_columns(*spec.by, spec.group, spec.time, spec.origin)
     read = read_table(inputs.paths, spec, numbers=[spec.actual, spec.lower, spec.upper], keep=keep)
     return import_table(read, spec, inputs, progress)
 
@@ -32,52 +45,72 @@ def import_table(
     actual, lower, upper = ends = [read.table.resolve(name) for name in (spec.actual, spec.lower, spec.upper)]
     if len(set(ends)) < len(ends):
         raise InputError("The actual value, the lower bound and the upper bound must be three different columns.")
-    used, with_actual = roles.with_target(read.table, actual)
-    has_bounds = used.columns[lower].is_not_null() & used.columns[upper].is_not_null()
-    table, with_bounds = roles.keep_rows(used, has_bounds, "no lower or no upper bound")
-    bounds, bound_notes = _bounds(table, lower, upper)
-    dropped = [table.resolve(name) for name in spec.drop]
-    others = roles.usable_columns(table, [*ends, *dropped])
-    derived = leaks.follow_the_error(table, others, target_values(table, actual), bounds)
-    derived += [name for name in leaks.derived_from(actual, spec) if name in others and name not in derived]
-    entity = [table.resolve(spec.group)] if spec.group else []
-    searched = [name for name in others if name not in (*derived, *entity)]
-    audited, audit_notes = roles.choose_audited(table, spec.by, searched, [actual])
-    derived = [name for name in derived if name not in audited]
-    clusters = find_clusters(table, [lower, upper, *others], actual, spec)
-    derived_notes = (
-        [f"Not searched, for seeming to be computed from the outcome: {listed_names(derived, 20)}."] if derived else []
-    )
+    table, file_rows = roles.with_target(read.table, actual)
+    has_bounds = table.columns[lower].is_not_null() & table.columns[upper].is_not_null()
+    answered = roles.keep_rows(table, has_bounds, "no lower or no upper bound")[0]
+    if answered.height < table.height:
+        order = np.argsort(~has_bounds.to_numpy(), kind="stable")
+        table, file_rows = table.take(order), file_rows[order]
+    bounds = _bounds(answered, actual, lower, upper, spec.level)
+    found = import_roles(table, ends, bounds, spec)
     about = About(
         **provenance(spec, inputs),
+        **found.about,
         target=actual,
         level=spec.level,
         method=None,
-        columns=table.kinds | {name: "ignored" for name in dropped if name not in (*ends, *audited)},
-        audited=audited,
-        searched=searched,
-        outcome_columns=[actual, *derived],
         rows_read=read.rows_read,
-        rows_used=used.height,
-        rows_audited=table.height,
-        target_mean=float(target_values(used, actual).mean()),
-        notes=[*table.notes, *bound_notes, *derived_notes, *audit_notes, *clusters.notes],
+        rows_used=table.height,
+        rows_audited=answered.height,
+        target_mean=float(target_values(table, actual).mean()),
+        notes=[*answered.notes, *found.notes],
     )
     about.settings |= {"actual": actual, "lower": lower, "upper": upper}
-    draft = start_draft(inputs.record_id, about, table, with_actual[with_bounds], clusters.ids)
+    draft = start_draft(inputs.record_id, about, table, file_rows, found.units, None)
     return draft, finish_draft(draft, bounds, progress)
 
 
-def _bounds(table: Table, lower_name: str, upper_name: str) -> tuple[Bounds, list[str]]:
+def import_roles(table: Table, ends: list[str], bounds: Bounds, spec: ImportSpec) -> ImportRoles:
+    """`ends` names the actual value and its bounds. The rows that have bounds come first."""
+    actual, count = ends[0], len(bounds.lower)
+    answered = replace(table, columns={name: column.head(count) for name, column in table.columns.items()})
+    dropped = [table.resolve(name) for name in spec.drop]
+    others = roles.usable_columns(table, [*ends, *dropped])
+    derived = leaks.follow_the_error(answered, others, target_values(answered, actual), bounds)
+    derived += [name for name in leaks.derived_from(actual, spec) if name in others and name not in derived]
+    units = recognise(table, [*ends, *derived], spec.time, spec.origin, spec.group)
+    groups = [name for name in others if name not in derived]
+    audited, notes = roles.choose_audited(answered, spec.by, units.auditable(groups), [actual])
+    if derived := [name for name in derived if name not in audited]:
+        notes.insert(0, f"What seems computed from the outcome gets no verdict: {listed_names(derived, 20)}.")
+    clusters = _copies(table, ends, others, derived, spec)
+    about = units.names | {
+        "columns": table.kinds | {name: "ignored" for name in dropped if name not in (*ends, *audited)},
+        "audited": audited,
+        "searched": units.searchable(groups),
+        "outcome_columns": [actual, *derived],
+    }
+    if units.entity and not units.entity_is_group:
+        clusters = clusters.joined(table.columns[units.entity])
+    return ImportRoles(about, unit_frame(table, units, clusters), [*notes, *clusters.notes, *units.notes(table)])
+
+
+def _copies(table: Table, ends: list[str], others: list[str], derived: list[str], spec: ImportSpec) -> Clusters:
+    """Forecasts of small counts are often equal. Only a column that says which case a row is can show a copy."""
+    for names in (others, [name for name in table.columns if name not in ends]):
+        clusters = find_copies(table, [*ends[1:], *names], ends[0], spec)
+        context = [name for name in names if name not in derived]
+        if spec.duplicates != "auto" or not clusters.notes or identify_rows(table, context, ends):
+            return clusters
+    return Clusters(None, [])
+
+
+def _bounds(table: Table, actual_name: str, lower_name: str, upper_name: str, level: float) -> Bounds:
     lower, upper = target_values(table, lower_name), target_values(table, upper_name)
-    crossed, infinite = lower > upper, np.isinf(lower) | np.isinf(upper)
-    notes = []
-    if crossed.any():
-        lower, upper = np.minimum(lower, upper), np.maximum(lower, upper)
-        notes.append(f"Swapped the bounds of {counted(int(crossed.sum()), 'row')} whose lower was above the upper.")
-    if infinite.any():
-        notes.append(
-            f"Counted {counted(int(infinite.sum()), 'row')} with an infinite bound towards coverage, "
-            "but not towards widths and scores."
+    crossed = lower > upper
+    if crossed.any() and crossed.sum() >= NEARLY_ALL * (lower != upper).sum():
+        raise InputError(
+            f"The two columns look swapped: “{lower_name}” is above “{upper_name}” in {crossed.sum():,} of "
+            f"{counted(table.height, 'row')}. Give “{upper_name}” as the lower bound and “{lower_name}” as the upper."
         )
-    return Bounds(lower, upper, crossed), notes
+    return Bounds(lower, upper, crossed)

@@ -10,7 +10,7 @@ from engine.arrays import Ints
 from engine.audit.columns import groupable
 from engine.audit.grouping import MAX_GROUPS, MAX_WHOLE_VALUES
 from engine.errors import InputError
-from engine.table import Table, resolve_column
+from engine.table import NONE, Table, plain, resolve_column
 from engine.text import counted, listed_names
 
 MOST_DEFAULT_AUDITED = 12
@@ -20,7 +20,7 @@ BINNED = 2
 
 def named_columns(*names: str | None) -> list[str]:
     """The columns that the reader must keep. A date's “(year)” or “(month)” is not yet a column."""
-    return [name for name in names if name and not name.endswith((" (year)", " (month)"))]
+    return [name for name in names if name and plain(name) != NONE and not name.endswith((" (year)", " (month)"))]
 
 
 def keep_rows(table: Table, usable: pl.Series, reason: str) -> tuple[Table, Ints]:

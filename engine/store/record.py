@@ -15,7 +15,7 @@ from engine.store.files import parquet_bytes, sync, write_json
 if TYPE_CHECKING:
     import polars as pl
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 
 
@@ -63,6 +63,7 @@ class StoredRecord:
                     f"The {noun} {self.id} is in format {manifest['format']}, from a newer Coverlens; "
                     f"this one reads up to format {FORMAT}. Upgrade Coverlens to open it."
                 )
+            self.format: int = manifest["format"]
             self.card: dict[str, Any] = dict(manifest["card"])
             """The few facts that a listing shows."""
             self._checksums: dict[str, int] = dict(manifest["crc32"])

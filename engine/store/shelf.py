@@ -14,10 +14,12 @@ from typing import Any
 
 from engine.errors import NotFoundError, StoreError
 from engine.store.files import sync, write_json, writing
-from engine.store.record import MANIFEST, Draft, StoredRecord
+from engine.store.record import FORMAT, MANIFEST, Draft, StoredRecord
 
 ID_PATTERN = re.compile(r"[a-z0-9]{1,32}")
-LISTED_KEYS = ("created", "target", "level", "method", "verdict", "overall_verdict", "n", "coverage", "simulated")
+LISTED_KEYS = (
+    "created", "target", "level", "method", "verdict", "overall_verdict", "label", "tone", "n", "coverage", "simulated",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -29,10 +31,18 @@ class Entry:
     """When it was last made or asked for again, in ISO form. A name means the entry updated last."""
     card: dict[str, Any]
     problem: str | None = None
+    format: int = FORMAT
 
     def listing(self) -> dict[str, Any]:
         labels = {"run": self.id, "name": self.name, "public": self.public}
         return labels | {key: self.card.get(key) for key in LISTED_KEYS} | {"problem": self.problem}
+
+
+def verdict_card(summary: dict[str, Any]) -> dict[str, Any]:
+    """What a listing shows of a run's summary."""
+    overall = summary["overall"]
+    figures = {"n": overall["n"], "coverage": overall["coverage"], "overall_verdict": overall["verdict"]}
+    return {key: summary[key] for key in ("level", "method", "verdict", "label", "tone")} | figures
 
 
 class Shelf:
@@ -141,7 +151,8 @@ def _read_entry(records: Path, labels_folder: Path, record_id: str, noun: str, s
     labels = _read_labels(labels_folder / f"{record_id}.json")
     name, public, updated = labels.get("name", record_id), labels.get("public") is True, labels.get("updated", "")
     try:
-        return Entry(record_id, name, public, updated, StoredRecord(records / record_id, noun).card)
+        record = StoredRecord(records / record_id, noun)
+        return Entry(record_id, name, public, updated, record.card, format=record.format)
     except StoreError as error:
         return Entry(record_id, name, public, updated, {}, str(error))
 

@@ -197,12 +197,8 @@ def test_a_users_column_named_like_ours_is_kept_apart(store):
 
 def test_the_report_has_the_pages_words_and_its_provenance(client, shops_run):
     report = client.get("/api/runs/shops/report.html?min.year=2012&level=0.8").text
-    answer = next(
-        line
-        for line in page_text(client, "/runs/shops?min.year=2012&level=0.8").split(". ")
-        if "trust these" in line or "trust the" in line
-    )
-    assert answer[-40:] in report
+    headline = client.get("/api/runs/shops/summary.json?min.year=2012&level=0.8").json["headline"]
+    assert headline in report and headline in page_text(client, "/runs/shops?min.year=2012&level=0.8")
     for expected in (
         "year is at least 2012",
         shops_run.about.files[0]["sha256"],

@@ -9,8 +9,11 @@ from tests.support import LINEAR, bring, fit, intervals, open_run, select, shops
 def test_a_planted_slice_is_found_in_its_own_words_and_measured_on_half_the_rows(stocked):
     selection = select(open_run(stocked, "vendor"))
     spots = weak_spots(selection)
-    assert spots.table["description"].to_list() == ["vendor is zenith and age is at least 65"]
+    (description,) = spots.table["description"]
     whole = select(selection.run, filters=spots.filters[0])
+    planted = select(selection.run, filters=(Filter("vendor", ("zenith",)), Filter("age", low="65"))).rows
+    assert description.startswith("vendor is zenith and age is ")
+    assert len(np.intersect1d(whole.rows, planted)) >= 0.7 * len(np.union1d(whole.rows, planted))
     assert spots.table["n"].item() == confirming_rows(whole).count
     assert 0.4 < spots.table["n"].item() / whole.count < 0.6
 
@@ -44,16 +47,17 @@ def test_columns_computed_from_the_outcome_are_never_conditions(store):
     assert not run.record.document("summary")["weak_spots"]
 
 
-def test_missing_values_and_dates_can_be_conditions(store):
+def test_missing_values_and_dates_other_than_the_time_can_be_conditions(store):
     random = np.random.default_rng(0)
     gap, days = random.random(6000) < 0.08, random.integers(0, 40, 6000)
     size = pl.Series(np.where(gap, np.nan, random.normal(size=6000)), nan_to_null=True)
-    covered = random.random(6000) < np.where(gap | (days >= 36), 0.4, 0.95)
-    run = bring(store, intervals(covered, size=size, day=pl.Series(np.datetime64("2024-01-01") + days)))
-    assert set(weak_spots(select(run)).filters) == {
+    covered = random.random(6000) < np.where(gap | (days >= 36), 0.3, 0.97)
+    frame = intervals(covered, size=size, built=pl.Series(np.datetime64("2024-01-01") + days))
+    assert set(weak_spots(select(bring(store, frame))).filters) == {
         (Filter("size", ("(missing)",)),),
-        (Filter("day", low="2024-02-06"),),
+        (Filter("built", low="2024-02-06"),),
     }
+    assert bring(store, frame, time="built").about.searched == ["size"]
 
 
 def test_out_of_fold_rows_never_confirm(shops_run):

@@ -26,15 +26,12 @@ def test_imported_rows_follow_the_stated_rules(store):
     summary = bring(store, frame).record.document("summary")
     data, overall = summary["data"], summary["overall"]
     assert (data["rows_read"], data["rows_used"], data["target_mean"]) == (7, 6, pytest.approx(25 / 6))
-    assert [overall[key] for key in ("n", "covered", "below", "above", "repaired", "mean_width")] == [5, 4, 1, 0, 1, 2]
+    counts = "n", "covered", "below", "above", "crossed", "unbounded", "unanswered"
+    assert [overall[key] for key in counts] == [5, 3, 2, 0, 1, 2, 1]
+    assert overall["mean_width"] == pytest.approx(4 / 3)
     notes = " ".join(data["notes"])
-    for decision in (
-        "1 row with no usable value",
-        "1 row with no lower or no upper",
-        "Swapped",
-        "2 rows with an infinite",
-    ):
-        assert decision in notes
+    assert "1 row with no usable value" in notes and "1 row with no lower or no upper" in notes
+    assert {"unanswered", "unbounded", "crossed"} <= {finding["kind"] for finding in summary["findings"]}
     json.dumps(summary, allow_nan=False)
 
 

@@ -1,0 +1,72 @@
+"""Which of a run's entities and dates weigh on its evidence, and their units among the rows on view."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from engine.arrays import Ints
+from engine.audit.evidence import Groups, Units, correlation, move_together
+from engine.audit.outcomes import COVERED, outcomes
+from engine.audit.view import Rule
+from engine.memo import memoized
+from engine.run import Run, UnitKind
+
+MOST_DATES = 4_096
+FEWEST_ENTITIES = 10
+CLOCKS: tuple[UnitKind, ...] = ("time", "origin")
+
+
+@dataclass(frozen=True)
+class Dependence:
+    kinds: tuple[UnitKind, ...]
+    entity_correlation: float = 0.0
+
+
+def assumed(run: Run) -> Dependence:
+    """Every kind of unit that the run has."""
+    return Dependence(tuple(kind for kind in ("entity", *CLOCKS) if run.units(kind) is not None))
+
+
+@memoized
+def seen(run: Run, rule: Rule, out_of_fold: bool) -> Dependence:
+    """The kinds whose rows miss together. Idle dates and entities cost no evidence."""
+    kinds = assumed(run).kinds
+    if not kinds:
+        return Dependence(())
+    missed = outcomes(run, rule, out_of_fold).side != COVERED
+    rows, count = slice(len(missed)), len(missed)
+    misses = Groups.of_misses(missed, None, np.array([count]), np.array([missed.sum()]))
+    copies = run.units("copy")
+    copied = 1.0 if copies is None else float((np.bincount(copies[rows]) ** 2).sum() / count)
+    units = units_of(run, Dependence(kinds), rows)
+    moving = [kind for kind in kinds if move_together(misses, copied, units[kind])]
+    # Entities that differ may each drift, which their total over a few dates hides. Horizons overlap by design.
+    dated = [kind for kind in kinds if kind in CLOCKS and (moving or "origin" in kinds)]
+    if "entity" not in moving:
+        return Dependence(tuple(dated))
+    return Dependence(("entity", *dated), correlation(misses, units["entity"]))
+
+
+def units_of(run: Run, dependence: Dependence, rows: Ints | slice) -> dict[UnitKind, Units]:
+    found = {}
+    for kind in dependence.kinds:
+        codes, size = _codes(run, kind)
+        own = codes[rows]
+        if kind in CLOCKS:
+            found[kind] = Units.of_dates(own, size)
+        else:
+            few = np.count_nonzero(np.bincount(own)) < FEWEST_ENTITIES
+            found[kind] = Units(own, size, least_correlation=dependence.entity_correlation if few else 0.0)
+    return found
+
+
+@memoized
+def _codes(run: Run, kind: UnitKind) -> tuple[Ints, int]:
+    """A row that names no entity stands alone, and undated rows are dealt over the dates."""
+    codes = run.units(kind)
+    assert codes is not None
+    size, missing = int(codes.max()) + 1, codes < 0
+    if kind == "entity":
+        return np.where(missing, size - 1 + np.cumsum(missing), codes), size + int(missing.sum())
+    codes = np.where(missing, np.arange(len(codes)) % max(1, size), codes)
+    return (codes * MOST_DATES // max(size, MOST_DATES)).astype(np.uint16), min(max(1, size), MOST_DATES)

@@ -1,0 +1,146 @@
+"""A view's verdict in a few words and in a sentence, which claim no more than the figures show."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from engine.audit.columns import follows_outcome
+from engine.audit.finding import Finding, link
+from engine.audit.selection import Selection
+from engine.audit.view import default_tolerance
+from engine.text import counted, is_among, level_text, percent
+
+Figures = dict[str, Any]
+MOST_NAMED = 2
+LONGEST_NAMING = 100
+FLAW_LABELS = {
+    "unanswered": "Too many rows have no interval",
+    "unbounded": "Too many bounds are infinite",
+    "too-wide": "Worse than no model",
+    "zeros": "Rests on the zeros",
+}
+
+
+@dataclass(frozen=True)
+class Headline:
+    verdict: str
+    label: str
+    tone: str
+    """The verdict, or "warning" where a flaw overshadows it."""
+    headline: str
+
+
+def headline(selection: Selection, overall: Figures, groups: pl.DataFrame, findings: Sequence[Finding]) -> Headline:
+    short = [finding for finding in findings if finding.tone == "short"]
+    warnings = [finding for finding in findings if finding.tone == "warning"]
+    verdict = "short" if short else overall["verdict"]
+    sentences = [_opening(selection, overall, short, warnings), *dict.fromkeys(str(each.brief) for each in warnings)]
+    if verdict == "meets" and groups.height:
+        sentences.append(_groups_sentence(selection, groups))
+    text = " ".join([*sentences, *cautions(selection, verdict == "short")])
+    if short:
+        return Headline(
+            verdict, "Falls short" if overall["verdict"] == "short" else "Falls short in places", "short", text
+        )
+    if label := next((FLAW_LABELS[each.id] for each in warnings if each.id in FLAW_LABELS), None):
+        return Headline(verdict, label, "warning", text)
+    if verdict == "unclear":
+        return Headline(verdict, _doubt(selection, overall).capitalize(), verdict, text)
+    return (
+        Headline(verdict, "Kept, with a warning", "warning", text)
+        if warnings
+        else (Headline(verdict, "Keeps its promise overall", verdict, text))
+    )
+
+
+def cautions(selection: Selection, is_short: bool) -> list[str]:
+    """What must stand beside any verdict of this view."""
+    view, found = selection.view, []
+    if view.tolerance != (usual := default_tolerance(view.rule.level)):
+        found.append(
+            f"The tolerance is set to {view.tolerance * 100:.10g} points, not the usual {usual * 100:.10g}, so "
+            f"{level_text(view.lowest_acceptable)} passes."
+        )
+    if biased := [each.column for each in view.filters if follows_outcome(selection.run, each.column)]:
+        found.append(
+            f"The filter on {biased[0]} picks rows by how they turned out, and even perfect intervals cover such rows "
+            "unevenly."
+        )
+    elif view.filters and is_short:
+        found.append("If this filter was picked for looking bad, a shortfall in it could be luck.")
+    return found
+
+
+def unjudged(selection: Selection, groups: pl.DataFrame) -> list[Finding]:
+    unclear = groups.filter(verdict="unclear")
+    if not unclear.height:
+        return []
+    text = f"{unclear.height:,} of {counted(groups.height, 'group')} could not be judged. That is not a pass."
+    suspect = _most_suspicious(selection, unclear)
+    if suspect:
+        text += f" The most suspicious is {_named(suspect)}."
+    column = (suspect or unclear.row(0, named=True))["column"]
+    address = link(selection, "subgroups", by=column, show="unclear")
+    return [Finding("unjudged", "unjudged", "unclear", text, address, unclear.height)]
+
+
+def _opening(selection: Selection, overall: Figures, short: Sequence[Finding], warnings: Sequence[Finding]) -> str:
+    promised, bounded = level_text(selection.view.rule.level), overall["n"] - overall["unbounded"]
+    if not bounded:
+        return f"These intervals cannot be judged against their {promised} promise."
+    held = f"{percent(overall['bounded_coverage'])} of {_rows(selection, overall, bounded)}"
+    where = _where([finding.brief for finding in short if finding.brief])
+    if overall["verdict"] == "short":
+        worst = f" They are worst where {where}." if where else ""
+        return f"These intervals fall short: they promise {promised} and hold only {held}.{worst}"
+    if where:
+        doubt = "" if overall["verdict"] == "meets" else ", which is not shown to keep it"
+        return f"These intervals fall short of their {promised} promise where {where}. Overall they hold {held}{doubt}."
+    if overall["verdict"] == "meets":
+        return f"These intervals keep their {promised} promise overall: they hold {held}."
+    if any(finding.kind in ("unanswered", "unbounded") for finding in warnings):
+        return f"These intervals are not shown to keep their {promised} promise, though they hold {held}."
+    return (
+        f"It is unclear whether these intervals keep their {promised} promise: they hold {held}, and the real share "
+        f"could be anywhere from {percent(overall['ci_low'])} to {percent(overall['ci_high'])}."
+    )
+
+
+def _rows(selection: Selection, overall: Figures, count: int) -> str:
+    about, view = selection.run.about, selection.view
+    kind = "later" if about.forward else "held-out"
+    words = ["filtered"] * bool(view.filters) + ["bounded"] * bool(overall["unbounded"])
+    words += [] if selection.run.imported else ["held-out and out-of-fold" if view.out_of_fold else kind]
+    return counted(count, " ".join([*words, "row"]))
+
+
+def _where(places: Sequence[str]) -> str:
+    named = places[: MOST_NAMED if len("".join(places[:MOST_NAMED])) <= LONGEST_NAMING else 1]
+    others = f", and in {counted(len(places) - len(named), 'other place')}" if len(places) > len(named) else ""
+    return ", and where ".join(named) + others
+
+
+def _doubt(selection: Selection, overall: Figures) -> str:
+    if overall["ci_high"] - overall["ci_low"] < 2 * selection.view.tolerance:
+        return "too close to call"
+    return "too few rows to tell" if overall["n_effective"] > overall["n"] / 2 else "too little evidence to tell"
+
+
+def _groups_sentence(selection: Selection, groups: pl.DataFrame) -> str:
+    unclear = groups.filter(verdict="unclear")
+    if not unclear.height:
+        return f"It holds in all {counted(groups.height, 'group')} that were checked."
+    suspect = _most_suspicious(selection, unclear)
+    named = f"; the most suspicious is {_named(suspect)}" if suspect else ""
+    return f"{unclear.height:,} of {counted(groups.height, 'group')} could not be judged{named}."
+
+
+def _most_suspicious(selection: Selection, unclear: pl.DataFrame) -> Figures | None:
+    under = unclear.filter(pl.col("bounded_coverage") < selection.view.rule.level, pl.col("unbounded") < pl.col("n"))
+    return next(iter(under.sort("p_value", "coverage", maintain_order=True).head(1).to_dicts()), None)
+
+
+def _named(group: Figures) -> str:
+    return f"where {is_among(group['column'], [group['group']])} ({percent(group['coverage'])} of {group['n']:,})"

@@ -1,0 +1,158 @@
+"""Findings for everything that is short, each shown under another if that one explains it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from engine.arrays import Mask
+from engine.audit import coverage, verdicts
+from engine.audit.filters import Filter, matching_all
+from engine.audit.finding import Finding, Kind, link
+from engine.audit.outcomes import COVERED
+from engine.audit.selection import Partition, Selection
+from engine.audit.weak_spots import WeakSpots
+from engine.text import DECILE_NAMES, counted, is_among, level_text, miss_side, percent
+
+Figures = dict[str, Any]
+ALONE_RISK = 0.005
+KEPT_SHORTFALL = 0.75
+
+
+@dataclass
+class _Place:
+    kind: Kind
+    where: str
+    figures: Figures
+    rows: Callable[[], Mask]
+    """Among the selected rows. Most places are never asked."""
+    conditions: Sequence[Filter] = ()
+    key: str = ""
+    includes: list["_Place"] = field(default_factory=list)
+    rest: float | None = None
+    """Its coverage without the rows of worse places, if that is not short."""
+
+
+def shortfalls(
+    selection: Selection,
+    overall: Figures,
+    groups: tuple[pl.DataFrame, list[Partition]],
+    deciles: tuple[pl.DataFrame, coverage.Deciles],
+    spots: WeakSpots,
+) -> list[Finding]:
+    """The most surely bad first."""
+    places = [*_groups(*groups), *_deciles(*deciles, overall["n"] - overall["unbounded"])]
+    named = {place.where for place in places}
+    places += [place for place in _spots(selection, spots) if place.where not in named]
+    if overall["verdict"] == "short":
+        places.append(_Place("overall", "", overall, lambda: np.ones(selection.count, dtype=bool)))
+    places.sort(key=_best_case)
+    return [_finding(selection, place) for place in _nested(selection, places)] + _held_out_alone(selection, overall)
+
+
+def _best_case(place: _Place) -> float:
+    """The whole is ranked by its worst case, so that a part goes before it only if it is clearly worse."""
+    figures = place.figures
+    size = figures["n_effective"] * (1 - figures["unbounded"] / figures["n"])
+    low, high = verdicts.error_bars(np.array(figures["bounded_coverage"]), size)
+    return float(low if place.kind == "overall" else high)
+
+
+def _short(table: pl.DataFrame, partitions: Sequence[Partition]) -> Iterator[tuple[Figures, Callable[[], Mask]]]:
+    """The table has a row for each group of each partition that has rows."""
+    cells = [(partition.codes, code) for partition in partitions for code in np.flatnonzero(partition.n).tolist()]
+    for figures in table.with_row_index("position").filter(verdict="short").to_dicts():
+        codes, code = cells[figures["position"]]
+        yield figures, lambda codes=codes, code=code: codes == code  # type: ignore[misc]
+
+
+def _groups(table: pl.DataFrame, partitions: list[Partition]) -> Iterator[_Place]:
+    for group, rows in _short(table, partitions):
+        name, label = group["column"], group["group"]
+        yield _Place("group", is_among(name, [label]), group, rows, [Filter(name, (label,))])
+
+
+def _deciles(table: pl.DataFrame, bins: coverage.Deciles, bounded: int) -> Iterator[_Place]:
+    for decile, rows in _short(table, [partition for partition, _ in bins.values()]):
+        if decile["n"] < bounded:  # one decile of all rows is the overall figure
+            where = f"the {DECILE_NAMES[decile['by']]} is {decile['range']}"
+            yield _Place("decile", where, decile, rows, key=f"{decile['by']} {decile['decile']}")
+
+
+def _spots(selection: Selection, spots: WeakSpots) -> Iterator[_Place]:
+    for spot, conditions in zip(spots.table.to_dicts(), spots.filters, strict=True):
+        rows = selection.take(matching_all(selection.run, conditions, slice(selection.total)))
+        yield _Place("weak-spot", spot["description"], spot, lambda rows=rows: rows, conditions)  # type: ignore[misc]
+
+
+def _nested(selection: Selection, places: list[_Place]) -> list[_Place]:
+    leaders: list[_Place] = []
+    leader_of_row = np.full(selection.count if places else 0, -1, dtype=np.int32)
+    unbounded = selection.outcomes.unbounded
+    for position, place in enumerate(places):
+        rows = np.flatnonzero(place.rows() if unbounded is None else place.rows() > selection.take(unbounded))
+        led, missed = leader_of_row[rows], selection.side[rows] != COVERED
+        free = led < 0
+        if (missed > free).any() and not _fails_alone(selection, place, missed, free):
+            place.rest = 1 - float(missed[free].mean()) if free.any() else None
+            if place.kind == "overall":
+                leaders.append(place)
+            else:
+                leaders[np.bincount(led[missed > free]).argmax()].includes.append(place)
+            continue
+        leader_of_row[rows[free]] = len(leaders)
+        leaders.append(place)
+        if place.kind == "overall":
+            place.includes += places[position + 1 :]
+            break
+    return leaders
+
+
+def _fails_alone(selection: Selection, place: _Place, missed: Mask, free: Mask) -> bool:
+    """Whether the rows that no worse place holds are short too, or nearly as bad as the whole place."""
+    if not free.any():
+        return False
+    view, rest = selection.view, 1 - missed[free].mean(keepdims=True)
+    size = free.sum(keepdims=True) * place.figures["n_effective"] / place.figures["n"]
+    is_sure = verdicts.shortfall_p(rest, size, view.rule.level) <= ALONE_RISK
+    is_as_bad = view.rule.level - rest >= KEPT_SHORTFALL * (view.rule.level - 1 + missed.mean())
+    return bool((rest < view.lowest_acceptable) & (is_sure | is_as_bad))
+
+
+def _finding(selection: Selection, place: _Place) -> Finding:
+    figures = place.figures
+    noun = "confirming " * (place.kind == "weak-spot") + "bounded " * bool(figures["unbounded"]) + "row"
+    share = percent(figures["bounded_coverage"])
+    held = f"{share} of {counted(figures['n'] - figures['unbounded'], noun)} are covered"
+    if place.kind == "overall":
+        text = f"Overall, {held}, for {level_text(selection.view.rule.level)} promised; {miss_side(figures)}."
+    else:
+        text = f"Where {place.where}, {held}; {miss_side(figures)}."
+    if place.rest is not None:
+        text += f" Without the rows above, it is {percent(place.rest)}."
+    return Finding(
+        f"{place.kind}: {place.key or place.where}".removesuffix(": "),
+        place.kind,
+        "short",
+        text,
+        link(selection, "deciles" * (place.kind == "decile"), place.conditions),
+        figures["n"],
+        f"{place.where} ({share})" if place.where else None,
+        place.conditions,
+        [_finding(selection, each) for each in place.includes],
+    )
+
+
+def _held_out_alone(selection: Selection, overall: Figures) -> list[Finding]:
+    """Out-of-fold rows are covered by construction, and must not dilute a failure on new rows."""
+    held_out = selection.held_out_only()
+    if held_out is selection or overall["verdict"] == "short" or not held_out.count:
+        return []
+    figures = coverage.overall(held_out).row(0, named=True)
+    if figures["verdict"] != "short":
+        return []
+    finding = _finding(held_out, _Place("overall", "", figures, lambda: np.ones(held_out.count, dtype=bool)))
+    where = f"the rows are held out ({percent(figures['coverage'])})"
+    return [replace(finding, text=finding.text.replace("Overall", "Among the held-out rows alone"), brief=where)]
