@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from flask import g, request, session
 
-from dashboard.settings import ServerSettings, is_loopback
+from engine.environment import Environment, is_loopback
 from engine.errors import CoverlensError, NotFoundError, StoreError
 from engine.jobs.queue import Job, Jobs
 from engine.store import Store
@@ -97,7 +97,7 @@ def current_visitor() -> Visitor:
     return g.visitor
 
 
-def guard(store: Store, settings: ServerSettings, personal: bool) -> None:
+def guard(store: Store, settings: Environment, personal: bool) -> None:
     # A site that points its own name at 127.0.0.1 would otherwise read everything in a personal store.
     if personal and not is_loopback(urlsplit(f"//{request.host}").hostname or ""):
         raise ForbiddenError(
@@ -117,7 +117,7 @@ def _is_cross_site() -> bool:
     return origin is not None and origin.partition("://")[2] != request.host
 
 
-def _hosted_visitor(store: Store, settings: ServerSettings) -> Visitor:
+def _hosted_visitor(store: Store, settings: Environment) -> Visitor:
     if settings.user_header and (user := request.headers.get(settings.user_header, "").strip().casefold()):
         editors = {name.strip().casefold() for name in settings.editors.split(",")}
         return Visitor(store, Role.EDITOR if user in editors else Role.VIEWER)

@@ -14,11 +14,11 @@ from dashboard.access import current_visitor, guard
 from dashboard.address import Address
 from dashboard.resources import ASSETS, templates
 from dashboard.routing import problem_page, render
-from dashboard.settings import ServerSettings
 from dashboard.ui.shell import shell
 from dashboard.web import actions, api
 from dashboard.web.responses import finish_responses
 from dashboard.web.sign_in import session_key, sign_in_routes
+from engine.environment import Environment
 from engine.errors import CoverlensError
 from engine.pipeline import WINE
 from engine.store import Store
@@ -33,9 +33,9 @@ class _Session(SecureCookieSessionInterface):
         return request.is_secure
 
 
-def create_app(personal: bool = False, store: Store | None = None, settings: ServerSettings | None = None) -> Flask:
+def create_app(personal: bool = False, store: Store | None = None, settings: Environment | None = None) -> Flask:
     """Hosted unless `personal`, which only `coverlens serve` on loopback asks for."""
-    store, settings = store or Store(), settings or ServerSettings.from_environment()
+    store, settings = store or Store(), settings or Environment.read()
     prefix = settings.url_prefix
     server = Flask(__name__, static_folder=None)
     server.session_interface = _Session()

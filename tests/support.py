@@ -14,10 +14,10 @@ import numpy as np
 import polars as pl
 
 from dashboard.app import create_app
-from dashboard.settings import ServerSettings
 from engine import opening
 from engine.audit.selection import Selection
 from engine.audit.view import make_view
+from engine.environment import Environment
 from engine.pipeline import make_import, make_run
 from engine.spec import ImportSpec, RunSpec
 
@@ -93,7 +93,7 @@ def coverlens(home, *arguments, cwd=None):
 
 
 def client_for(store, personal=True, **settings):
-    return create_app(personal, store, ServerSettings(**settings)).test_client()
+    return create_app(personal, store, Environment(**settings)).test_client()
 
 
 def callback_body(href):

@@ -17,9 +17,9 @@ def serve(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Serve the dashboard. An empty store gets the simulated demo."""
-    from dashboard.settings import ServerSettings, is_loopback
+    from engine.environment import Environment, is_loopback
 
-    settings, personal = ServerSettings.from_environment(), is_loopback(host)
+    settings, personal = Environment.read(), is_loopback(host)
     if personal and (settings.has_password or settings.user_header):
         print("On loopback there is no sign-in. To use it, pass another --host or start the Procfile.", file=sys.stderr)
     try:

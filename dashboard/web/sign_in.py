@@ -12,7 +12,7 @@ from flask.typing import ResponseReturnValue
 
 from dashboard.access import Role
 from dashboard.resources import ASSETS, templates
-from dashboard.settings import ServerSettings
+from engine.environment import Environment
 from engine.errors import NotFoundError
 from engine.store import Store
 
@@ -21,7 +21,7 @@ LOCKOUT_SECONDS = 60
 log = logging.getLogger("coverlens.sign_in")
 
 
-def session_key(settings: ServerSettings) -> bytes:
+def session_key(settings: Environment) -> bytes:
     """Alike on every server, slow to guess from a cookie, and new whenever a password changes."""
     secret = repr((settings.viewer_password, settings.editor_password, settings.secret_key))
     return hashlib.scrypt(secret.encode(), salt=b"coverlens session", n=2**14, r=8, p=1)
@@ -41,7 +41,7 @@ class Attempts:
         return max(local[0], self._store.cache.count(f"sign-in {client}", step, LOCKOUT_SECONDS))
 
 
-def sign_in_routes(store: Store, settings: ServerSettings) -> Blueprint:
+def sign_in_routes(store: Store, settings: Environment) -> Blueprint:
     routes, attempts, prefix = Blueprint("sign_in", __name__), Attempts(store), settings.url_prefix
 
     def form(problem: str | None = None) -> str:

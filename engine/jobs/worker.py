@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from engine import pipeline
+from engine.environment import Environment
 from engine.errors import CoverlensError
 from engine.jobs.queue import Job, Jobs
 from engine.progress import Progress
@@ -18,7 +19,6 @@ from engine.spec import ImportSpec, RunSpec
 from engine.store import Store
 
 POLL_SECONDS = 0.2
-SERVER_PID = "COVERLENS_SERVER_PID"
 log = logging.getLogger("coverlens.jobs")
 
 
@@ -49,7 +49,7 @@ def work(store: Store, job_id: str) -> None:
 
 
 def _perform(job: Job, store: Store, progress: Progress) -> str:
-    scheduler = os.environ.get("COVERLENS_SCHEDULER")
+    scheduler = Environment.read().scheduler
     match job.kind:
         case "run":
             return pipeline.make_run(RunSpec.parse(job.settings | {"scheduler": scheduler}), store, progress)
@@ -63,7 +63,7 @@ def _perform(job: Job, store: Store, progress: Progress) -> str:
 
 def _stop_when_told(jobs: Jobs, job: Job) -> None:
     """An audit outlives the server that started it. Background work does not: it resumes at the next start."""
-    server = int(os.environ.get(SERVER_PID, 0)) if job.in_background else 0
+    server = Environment.read().server_pid if job.in_background else 0
     while not jobs.is_cancelled(job.id) and (not server or _exists(server)):
         time.sleep(POLL_SECONDS)
     os.killpg(os.getpgrp(), signal.SIGKILL)  # this job's own session: itself and its fitting processes

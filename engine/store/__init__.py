@@ -1,10 +1,10 @@
 """The store: immutable records, their labels, and a cache that may be deleted at any time."""
 
-import os
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from engine.environment import Environment
 from engine.store.shelf import Shelf
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 class Store:
     def __init__(self, home: Path | None = None) -> None:
-        self.home = (home or Path(os.environ.get("COVERLENS_HOME") or ".coverlens")).absolute()
+        self.home = (home or Environment.read().home).absolute()
         self.runs = Shelf(self.home, "runs", "run")
         self.studies = Shelf(self.home, "studies", "study")
         self.sweeps = Shelf(self.home, "sweeps", "k sweep")

@@ -1,7 +1,8 @@
-"""The server's settings. Each is the environment variable COVERLENS_ + its name; docs/deployment.md lists them."""
+"""Every setting of the installation. Each is the variable COVERLENS_ + its name; docs/deployment.md lists them."""
 
 import ipaddress
 import os
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field, field_validator
@@ -9,7 +10,11 @@ from pydantic import Field, field_validator
 from engine.spec import Settings
 
 
-class ServerSettings(Settings):
+class Environment(Settings):
+    home: Path = Path(".coverlens")
+    scheduler: str | None = None
+    server_pid: int = 0
+    """Set by the server for its jobs."""
     viewer_password: str | None = None
     editor_password: str | None = None
     secret_key: str | None = None
@@ -19,7 +24,7 @@ class ServerSettings(Settings):
     proxies: int = Field(0, ge=0)
 
     @classmethod
-    def from_environment(cls) -> Self:
+    def read(cls) -> Self:
         return cls.parse(
             {name: value for name in cls.model_fields if (value := os.environ.get(f"COVERLENS_{name.upper()}"))}
         )
