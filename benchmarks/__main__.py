@@ -14,6 +14,7 @@ SECTIONS = {
     "wine": "The Wine sweep",
     "load": "Fifty viewers at once",
     "promises": "The statistics, by simulation",
+    "dependence": "Dates and entities, by simulation",
 }
 NEED_REAL_DATA = {"whole_run", "sharpness"}
 

@@ -11,9 +11,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from joblib import Parallel, delayed
+
 from engine.store import Store
 from tests.support import BIN, ROOT, environment
 
+REPETITIONS = 200
 PYTHON = sys.executable
 COVERLENS = BIN / "coverlens"
 
@@ -51,6 +54,11 @@ def timed(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append(time.perf_counter() - started)
     return statistics.median(times)
+
+
+def repeat(work: Callable[..., object], *arguments: object, times: int = REPETITIONS) -> list:
+    """Once for each seed, on all cores."""
+    return Parallel(n_jobs=-1)(delayed(work)(seed, *arguments) for seed in range(times))
 
 
 def process(command: list[object], store: Store | None = None) -> Usage:

@@ -5,16 +5,14 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
-from joblib import Parallel, delayed
 from scipy.stats import binom
 from sklearn.tree import DecisionTreeClassifier
 from sliceline.slicefinder import Slicefinder
 
 from benchmarks import simulations
-from benchmarks.measuring import Line, duration, scratch_store
+from benchmarks.measuring import REPETITIONS, Line, duration, repeat, scratch_store
 from engine.spec import METHODS
 
-REPETITIONS = 200
 NULL_REPETITIONS = 1_000
 PERFECT = {
     "4,000 rows in 100 groups": ("none", 4_000),
@@ -22,10 +20,6 @@ PERFECT = {
     "100 groups, a quarter of the rows copies": ("copies", 4_000),
     "100 groups, correlated entities": ("entities", 4_000),
 }
-
-
-def repeat(work: Callable[..., object], *arguments: object, times: int = REPETITIONS) -> list:
-    return Parallel(n_jobs=-1)(delayed(work)(seed, *arguments) for seed in range(times))
 
 
 def missed(frame: pl.DataFrame) -> np.ndarray:

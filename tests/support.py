@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from scipy.stats import binom
 
 from dashboard.app import create_app
 from engine import opening
@@ -76,10 +77,20 @@ def intervals(covered, **columns):
     return pl.DataFrame({"y": steps + np.where(covered, 0.25, 3.5), "lo": steps - 1, "hi": steps + 1} | columns)
 
 
+def days(numbers):
+    return pl.Series(np.datetime64("2022-01-01") + np.asarray(numbers)).cast(pl.Datetime("us"))
+
+
 def forecasts(random, errors, **columns):
     """90% intervals that are exactly right for standard normal errors."""
     centre = random.normal(0, 5, len(errors))
     return pl.DataFrame(columns | {"y": centre + errors, "lo": centre - HALF_WIDTH, "hi": centre + HALF_WIDTH})
+
+
+def assert_rate(trials, at_most=1.0, at_least=0.0):
+    """Fails only for a count that a true rate within the limits would give less than once in 10,000 times."""
+    hits, count = int(np.sum(trials)), len(trials)
+    assert binom.ppf(1e-4, count, at_least) <= hits <= binom.isf(1e-4, count, at_most), f"{hits} of {count}"
 
 
 def environment(home, **more):
