@@ -11,6 +11,7 @@ from engine.pipeline import DEMO, make_run
 from engine.progress import Progress, silent
 from engine.spec import RunSpec
 from engine.store import Store
+from engine.store.labels import DEMO_FILE
 
 # Share of listings, and price when new.
 BRANDS = {
@@ -67,7 +68,7 @@ def simulate_market(count: int = 20_000, seed: int = 7) -> pl.DataFrame:
 
 def make_demo(store: Store, progress: Progress = silent) -> str:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "simulated-used-cars.csv"
+        path = Path(folder) / DEMO_FILE
         simulate_market().write_csv(path)
         spec = RunSpec(
             data=str(path),
@@ -76,6 +77,7 @@ def make_demo(store: Store, progress: Progress = silent) -> str:
             features=("Brand", "Fuel type", "Production year", "Mileage (km)", "Body", "Power (kW)", "Gearbox"),
             name=DEMO,
             public=True,
+            public_rows=True,
             simulated=True,
         )
         return make_run(spec, store, progress)

@@ -13,6 +13,7 @@ from engine.opening import open_run
 from engine.progress import Progress, silent
 from engine.spec import ImportSpec, RunSpec, Source, StudySpec
 from engine.store import Store
+from engine.store.labels import check_public_rows
 from engine.store.record import Draft
 from engine.store.shelf import Shelf
 
@@ -77,7 +78,9 @@ def _make_labelled(shelf: Shelf, spec: Source, inputs: Inputs, build: Callable[[
         shelf,
         inputs.record_id,
         build,
-        lambda: shelf.label(inputs.record_id, spec.name, spec.public, inputs.paths[0].stem),
+        lambda: shelf.label(
+            inputs.record_id, spec.name, spec.public, inputs.paths[0].stem, public_rows=spec.public_rows
+        ),
     )
 
 
@@ -95,6 +98,7 @@ def _make(shelf: Shelf, identifier: str, build: Callable[[], Built], label: Call
 
 
 def _inputs(spec: Source, sources: Iterable[str | None], estimators: Iterable[str | None]) -> Inputs:
+    check_public_rows(spec.public, spec.public_rows)
     paths = [_locate(source) for source in sources if source]
     hashes = [file_hash(path) for path in paths]
     return Inputs(record_id(spec, hashes, estimators), paths, hashes)

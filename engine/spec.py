@@ -66,6 +66,7 @@ class Labels(Settings):
 
     name: str | None = Field(default=None, min_length=1, max_length=200)
     public: bool | None = None
+    public_rows: bool | None = None
 
 
 class Source(Reading, Labels):

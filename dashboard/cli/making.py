@@ -37,6 +37,7 @@ def run(
     encoding: o.Encoding = None,
     name: o.Name = None,
     public: o.Public = None,
+    public_rows: o.PublicRows = None,
     scheduler: o.Scheduler = None,
     as_json: o.Json = False,
 ) -> None:
@@ -69,6 +70,7 @@ def import_predictions(
     encoding: o.Encoding = None,
     name: o.Name = None,
     public: o.Public = None,
+    public_rows: o.PublicRows = None,
     as_json: o.Json = False,
 ) -> None:
     """Audit intervals that were made elsewhere."""

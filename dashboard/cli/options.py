@@ -25,6 +25,9 @@ Where = Annotated[Text, Option("--filter", metavar="QUERY", help="Filters as in 
 Seed = Annotated[int | None, Option(help="Seeds the splits and the models. Default: 42.")]
 Name = Annotated[Text, Option(help="A name for it. Default: the file's.")]
 Public = Annotated[bool | None, Option("--public/--private", help="Whether a hosted site shows it without sign-in.")]
+PublicRows = Annotated[
+    bool | None, Option("--public-rows/--private-rows", help="Whether a public run shows its rows without sign-in too.")
+]
 Scheduler = Annotated[Text, Option(metavar="ADDRESS", help="Send the fits to this Dask scheduler.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Missing = Annotated[Texts, Option(metavar="TEXT", help="Cells with this text or number are missing. Repeatable.")]

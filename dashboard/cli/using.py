@@ -81,11 +81,11 @@ def list_runs(as_json: o.Json = False) -> None:
         print("The store is empty. Start with: coverlens run FILE --target COLUMN")
 
 
-def label(run: o.RunName, name: o.Name = None, public: o.Public = None) -> None:
+def label(run: o.RunName, name: o.Name = None, public: o.Public = None, public_rows: o.PublicRows = None) -> None:
     """Rename a run or a study, or make it public or private."""
-    labels = Labels.parse({"name": name, "public": public})
+    labels = Labels.parse({"name": name, "public": public, "public_rows": public_rows})
     shelf, entry = _find_anywhere(Store(), run)
-    shelf.label(entry.id, labels.name, labels.public, entry.name, as_newest=False)
+    shelf.label(entry.id, labels.name, labels.public, entry.name, as_newest=False, public_rows=labels.public_rows)
     entry = shelf.find(entry.id)
     print(printable(f"{entry.id} is “{entry.name}”, and {'public' if entry.public else 'private'}."))
 

@@ -1,6 +1,5 @@
 """All records of one kind, with their labels: finding, publishing and deleting them."""
 
-import json
 import os
 import re
 import shutil
@@ -14,6 +13,7 @@ from typing import Any
 
 from engine.errors import NotFoundError, StoreError
 from engine.store.files import sync, write_json, writing
+from engine.store.labels import Label, check_public_rows, read_label
 from engine.store.record import FORMAT, MANIFEST, Draft, StoredRecord
 
 ID_PATTERN = re.compile(r"[a-z0-9]{1,32}")
@@ -32,9 +32,11 @@ class Entry:
     card: dict[str, Any]
     problem: str | None = None
     format: int = FORMAT
+    public_rows: bool = False
+    """Whether signed-out visitors get its rows as well as its figures."""
 
     def listing(self) -> dict[str, Any]:
-        labels = {"run": self.id, "name": self.name, "public": self.public}
+        labels = {"run": self.id, "name": self.name, "public": self.public, "public_rows": self.public_rows}
         return labels | {key: self.card.get(key) for key in LISTED_KEYS} | {"problem": self.problem}
 
 
@@ -106,24 +108,31 @@ class Shelf:
             shutil.rmtree(staged, ignore_errors=True)
 
     def label(
-        self, record_id: str, name: str | None, public: bool | None, default_name: str, as_newest: bool = True
+        self,
+        record_id: str,
+        name: str | None,
+        public: bool | None,
+        default_name: str,
+        as_newest: bool = True,
+        public_rows: bool | None = None,
     ) -> None:
         """Changes whichever labels are given."""
-        path = self._labels / f"{record_id}.json"
-        before = _read_labels(path) if record_id in self else {}  # a failed attempt's labels must not be inherited
-        labels = {
-            "name": name or before.get("name", default_name),
-            "public": before.get("public", False) if public is None else public,
-        }
+        # A failed attempt's labels must not be inherited.
+        before = self._entry(record_id) if record_id in self else Entry(record_id, default_name, False, "", {})
+        public = before.public if public is None else public
+        check_public_rows(public, public_rows)
+        label = Label(
+            name=name or before.name,
+            public=public,
+            public_rows=public and (before.public_rows if public_rows is None else public_rows),
+            updated=datetime.now(UTC).isoformat() if as_newest else before.updated,
+        )
         try:
             with writing(self._home):
                 self._labels.mkdir(parents=True, exist_ok=True)
-                write_json(
-                    path,
-                    labels | {"updated": datetime.now(UTC).isoformat() if as_newest else before.get("updated", "")},
-                )
-        except StoreError:
-            if not labels.items() <= before.items():  # asking a read-only store for what it holds is no error
+                write_json(self._labels / f"{record_id}.json", label.model_dump())
+        except StoreError:  # asking a read-only store for what it holds is no error
+            if (label.name, label.public, label.public_rows) != (before.name, before.public, before.public_rows):
                 raise
 
     def delete(self, record_id: str) -> None:
@@ -148,18 +157,12 @@ def _stamp(path: str) -> tuple[int, ...] | None:
 
 @lru_cache(maxsize=20_000)
 def _read_entry(records: Path, labels_folder: Path, record_id: str, noun: str, stamps: object) -> Entry:
-    labels = _read_labels(labels_folder / f"{record_id}.json")
-    name, public, updated = labels.get("name", record_id), labels.get("public") is True, labels.get("updated", "")
     try:
-        record = StoredRecord(records / record_id, noun)
-        return Entry(record_id, name, public, updated, record.card, format=record.format)
+        record, problem = StoredRecord(records / record_id, noun), None
     except StoreError as error:
-        return Entry(record_id, name, public, updated, {}, str(error))
-
-
-def _read_labels(path: Path) -> dict[str, Any]:
-    """A record whose labels are lost stays reachable by id, and private."""
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
+        record, problem = None, str(error)
+    label = read_label(labels_folder / f"{record_id}.json", record)
+    card, version = (record.card, record.format) if record else ({}, FORMAT)
+    return Entry(
+        record_id, label.name or record_id, label.public, label.updated, card, problem, version, label.public_rows
+    )
