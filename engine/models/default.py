@@ -11,6 +11,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from engine.arrays import Floats, Ints, Mask
 from engine.models.forest import Forest, leading_columns
+from engine.models.portable import snap
 from engine.models.smooth import SmoothBasis, cross_fit_ridge
 from engine.models.standard_columns import Encoder
 from engine.models.target_scale import candidate_scales, winsorise
@@ -25,6 +26,7 @@ TREE_CELLS = 1_200_000
 FEWEST_TREES, MOST_TREES = 24, 80
 # Two forests that choose their splits differently make different mistakes.
 COLUMN_SHARE, GREEDY_COLUMN_SHARE = 0.45, 0.8
+BLEND_STEP = 2.0**-20
 SIZE_LEAF_ROWS = 20
 SMALLEST_SIZE_SHARE = 0.02
 TAIL_ROWS_PER_LEAF = 3
@@ -61,8 +63,8 @@ class DefaultModel:
             self._direct.fit_predict(inputs, tame, units),
             self._corrective.fit_predict(inputs, tame - trend, units),
         )
-        self._blend = nnls(members, tame)[0]
-        centre = members @ self._blend
+        self._blend = snap(nnls(members, tame)[0], BLEND_STEP)
+        centre = (members * self._blend).sum(axis=1)
 
         inputs = np.column_stack([inputs, centre, doubt])
         error = np.abs(tame - centre)
@@ -86,10 +88,10 @@ class DefaultModel:
 
     def _predict_chunk(self, values: Floats) -> Floats:
         columns = self._encoder.transform(values)
-        trend = self._basis.expand(columns) @ self._trend_weights
+        trend = self._ridge.predict(self._basis.expand(columns))
         inputs = np.column_stack([columns[:, self._leading], trend])
         members, doubt = _members(trend, self._direct.predict(inputs), self._corrective.predict(inputs))
-        centre = members @ self._blend
+        centre = (members * self._blend).sum(axis=1)
         inputs = np.column_stack([inputs, centre, doubt])
         size = self._sizer.predict(inputs)[0] + self._smallest_size
         inputs = np.column_stack([inputs, size])
@@ -102,11 +104,9 @@ class DefaultModel:
         targets = np.column_stack([winsorise(scale.forward(target)) for scale in scales])
         self._leading, importance = leading_columns(columns, targets.mean(axis=1), random)
         self._basis = SmoothBasis(columns, self._leading, importance, random)
-        fits = cross_fit_ridge(self._basis.expand(columns), targets, folds)
-        best = np.argmin([np.abs(scale.back(fit[1]) - target).mean() for scale, fit in zip(scales, fits, strict=True)])
-        self._scale = scales[best]
-        self._trend_weights, trend = fits[best]
-        return trend
+        fits = zip(scales, cross_fit_ridge(self._basis.expand(columns), targets, folds), strict=True)
+        self._scale, self._ridge = min(fits, key=lambda fit: np.abs(fit[0].back(fit[1].out_of_fold) - target).mean())
+        return self._ridge.out_of_fold
 
     def _tail_model(self, quantile: float, rows: int) -> HistGradientBoostingRegressor:
         """Starts from one quantile for all rows, and departs from it as far as the number of rows allows."""

@@ -1,8 +1,11 @@
 """A ridge regression on lines, kinks and bumps, for the smooth trends that trees can only step through."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from engine.arrays import Floats, Ints
+from engine.models.portable import grid_step, snap
 
 PENALTIES = (0.03, 0.3, 3, 30, 300)
 KINK_QUANTILES = (0.15, 0.38, 0.62, 0.85)
@@ -12,6 +15,9 @@ MINOR_LINE_SIZE = 0.03
 BUMPS = 150
 # A large constant column is an intercept that the penalty hardly touches.
 INTERCEPT = 100.0
+# Predictions are snapped to a grid far finer than their own error, and far coarser than the processor's.
+STEP_SHARE = 2.0**-8
+FINEST_STEP = 2.0**-20
 
 
 class SmoothBasis:
@@ -35,8 +41,18 @@ class SmoothBasis:
         return np.column_stack([np.full(len(columns), INTERCEPT), lines, *kinks, np.exp(closeness, out=closeness)])
 
 
-def cross_fit_ridge(basis: Floats, targets: Floats, folds: Ints) -> list[tuple[Floats, Floats]]:
-    """For each column of `targets`, the weights and the out-of-fold predictions under its best penalty."""
+@dataclass(frozen=True)
+class Ridge:
+    weights: Floats
+    step: float
+    out_of_fold: Floats
+
+    def predict(self, basis: Floats) -> Floats:
+        return snap(basis @ self.weights, self.step)
+
+
+def cross_fit_ridge(basis: Floats, targets: Floats, folds: Ints) -> list[Ridge]:
+    """For each standardised column of `targets`, the ridge under its best penalty."""
     held = [folds == fold for fold in range(folds.max() + 1)]
     blocks = [basis[rows] for rows in held]
     grams = np.array([block.T @ block for block in blocks])
@@ -47,4 +63,9 @@ def cross_fit_ridge(basis: Floats, targets: Floats, folds: Ints) -> list[tuple[F
     for fold, (block, rows) in enumerate(zip(blocks, held, strict=True)):
         predictions[:, rows] = block @ weights[:, fold]
     best = ((predictions - targets) ** 2).sum(axis=1).argmin(axis=0)
-    return [(weights[at, :, :, target].mean(axis=0), predictions[at, :, target]) for target, at in enumerate(best)]
+    ridges = []
+    for target, at in enumerate(best):
+        unseen = predictions[at, :, target]
+        step = grid_step(max(STEP_SHARE * np.abs(unseen - targets[:, target]).mean(), FINEST_STEP))
+        ridges.append(Ridge(weights[at, :, :, target].mean(axis=0), step, snap(unseen, step)))
+    return ridges

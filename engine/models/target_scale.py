@@ -3,6 +3,7 @@
 import numpy as np
 
 from engine.arrays import Floats
+from engine.models import portable
 
 TAIL_SHARE = 0.01
 # Keeps the logarithm finite at zero, and tiny targets from outweighing the rest.
@@ -10,7 +11,7 @@ LOG_OFFSET_SHARE = 0.05
 
 
 class TargetScale:
-    """A power of the target, or its logarithm at power 0, standardised."""
+    """The target at power 1, its square root at 0.5 or its logarithm at 0, standardised."""
 
     def __init__(self, target: Floats, power: float) -> None:
         self._power = power
@@ -28,10 +29,12 @@ class TargetScale:
         if self._power == 1:
             return bent
         bent = bent.clip(0, self._ceiling)
-        return bent ** (1 / self._power) if self._power else self._offset * np.expm1(bent)
+        return bent * bent if self._power else self._offset * (portable.exp(bent) - 1)
 
     def _bend(self, target: Floats) -> Floats:
-        return target**self._power if self._power else np.log1p(target / self._offset)
+        if self._power == 1:
+            return target
+        return np.sqrt(target) if self._power else portable.log(1 + target / self._offset)
 
 
 def candidate_scales(target: Floats) -> list[TargetScale]:

@@ -9,6 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from engine.arrays import Floats, Ints, Mask
 from engine.models.encoding import DenseEncoder
+from engine.models.portable import with_exact_distances
 from engine.studies.scoring import Dataset, checked_once
 
 MOST_ROWS = 200  # both mistakes bite hardest on small tables, and this keeps them quick
@@ -51,7 +52,9 @@ def _selection(data: Dataset, noise: Floats, repeat: int, with_real: bool) -> tu
     def selected(learn_from: Mask | slice) -> Floats:
         matrix = np.hstack([_encode(data, learn_from), noise]) if with_real else noise
         strength = (f_classif if data.classification else f_regression)(matrix[learn_from], data.target[learn_from])[0]
-        return matrix[:, np.argsort(-np.nan_to_num(strength))[:SELECTED]]
+        # Equally strong columns, such as the two of a yes-or-no category, differ in bits that the processor decides.
+        order = np.argsort(-np.nan_to_num(strength.astype(np.float32)), kind="stable")
+        return with_exact_distances(matrix[:, order[:SELECTED]])
 
     def score(matrix: Floats, own: Mask) -> float:
         return data.score(data.target[own], _neighbours(data, 5, matrix, ~own).predict(matrix[own]))
@@ -71,7 +74,7 @@ def _best_of_many(data: Dataset, random: np.random.Generator, repeat: int) -> tu
     count = min(FOLDS, half.most_folds())
     folds[~is_test] = half.split(count, repeat)
     trainings = [~is_test & (folds != fold) for fold in range(count)]
-    matrices = [_encode(data, training) for training in trainings]
+    matrices = [with_exact_distances(_encode(data, training)) for training in trainings]
     width = min(matrix.shape[1] for matrix in matrices)
     settings = [(int(random.integers(1, 16)), random.permutation(width)[: -(-width // 2)]) for _ in range(SETTINGS)]
 

@@ -15,6 +15,7 @@ from engine.arrays import Floats, Ints
 from engine.features import Features
 from engine.models.encoding import DenseEncoder
 from engine.models.estimators import blaming, build_estimator
+from engine.models.portable import with_exact_distances
 from engine.spec import Candidate
 from engine.splitting import assign_folds
 
@@ -85,6 +86,8 @@ def score_split(data: Dataset, candidates: Sequence[Candidate], k: int, repeat: 
                 started, matrix = time.perf_counter(), encoded[candidate.scale]
                 with blaming(candidate):
                     model = build_estimator(candidate, repeat)
+                    if hasattr(model, "kneighbors"):
+                        matrix = with_exact_distances(matrix)
                     model.fit(matrix[~own], data.target[~own])
                     score = data.score(data.target[own], np.ravel(model.predict(matrix[own])))
                 results.append(
