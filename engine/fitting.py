@@ -1,11 +1,11 @@
 """Fits the folds in parallel, keeping each finished fold in the cache so that an interrupted run resumes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Floats, Ints, Mask
 from engine.errors import InputError
 from engine.features import Features
 from engine.identity import digest, model_identity
@@ -26,6 +26,16 @@ class Problem:
     clusters: Ints | None
     held_out: Floats
     recipe: Recipe
+    moments: Ints | None = None
+    """Each training row's rank in time, in a run that is split forward."""
+
+
+@dataclass(frozen=True)
+class _Job:
+    key: str
+    problem: Problem
+    own: Mask
+    choices: list[Choice] | None
 
 
 class Fitter:
@@ -33,24 +43,43 @@ class Fitter:
         self._problem, self._cache = problem, cache
         training, recipe = problem.training, problem.recipe
         arrays = training.values, training.categorical, problem.target, problem.clusters, problem.held_out
-        self._key = digest(*arrays, repr(recipe), model_identity([recipe.model.estimator]))
+        self._key = digest(
+            *arrays, problem.moments, training.time, repr(recipe), model_identity([recipe.model.estimator])
+        )
         # A few long fits spend their time outside the GIL. A search is hundreds of short ones, which do not.
         self._run = partial(run_tasks, threads=not recipe.tune, scheduler=scheduler)
 
     def fit(self, folds: Ints, progress: Progress) -> Fits:
+        return self._assemble(folds, self._predict(self._fold_jobs(folds, progress), progress))
+
+    def fit_with_trial(self, folds: Ints, left_out: Mask, progress: Progress) -> tuple[Fits, Predictions, Predictions]:
+        """Also fits one model as a random split would, and gives its predictions for `left_out` and the held-out rows.
+
+        Settings that are tuned once are the folds' own: a second search would cost more than the trial is worth.
+        """
+        jobs = self._fold_jobs(folds, progress)
+        problem = replace(self._problem, training=replace(self._problem.training, time=None), moments=None)
+        trial = _Job(digest(self._key, "trial", left_out), problem, left_out, jobs[0].choices)
+        *by_fold, tried = self._predict([*jobs, trial], progress)
+        held_out, own = np.split(tried.T, [len(problem.held_out)], axis=1)
+        return self._assemble(folds, by_fold), Predictions(*own), Predictions(*held_out)
+
+    def _fold_jobs(self, folds: Ints, progress: Progress) -> list[_Job]:
         choices = self._tune_once(progress)
-        count = int(folds.max()) + 1
-        keys = [digest(self._key, folds == fold) for fold in range(count)]
-        done = {fold: found for fold, key in enumerate(keys) if (found := self._cache.get_array(key)) is not None}
-        pending = [fold for fold in range(count) if fold not in done]
+        owns = [folds == fold for fold in range(int(folds.max()) + 1)]
+        return [_Job(digest(self._key, own), self._problem, own, choices) for own in owns]
+
+    def _predict(self, jobs: list[_Job], progress: Progress) -> list[Floats]:
+        done = {at: found for at, job in enumerate(jobs) if (found := self._cache.get_array(job.key)) is not None}
+        pending = [at for at in range(len(jobs)) if at not in done]
         stage = f"Fitting folds ({len(done)} already done)" if done else "Fitting folds"
-        progress(stage, len(done), count)
-        tasks = [partial(_fit_fold, self._problem, folds == fold, choices) for fold in pending]
+        progress(stage, len(done), len(jobs))
+        tasks = [partial(_fit_fold, jobs[at].problem, jobs[at].own, jobs[at].choices) for at in pending]
         for position, predicted in self._run(tasks):
             done[pending[position]] = predicted
-            self._cache.set_array(keys[pending[position]], predicted)
-            progress(stage, len(done), count)
-        return self._assemble(folds, [done[fold] for fold in range(count)])
+            self._cache.set_array(jobs[pending[position]].key, predicted)
+            progress(stage, len(done), len(jobs))
+        return [done[at] for at in range(len(jobs))]
 
     def _tune_once(self, progress: Progress) -> list[Choice] | None:
         problem, recipe = self._problem, self._problem.recipe
@@ -59,7 +88,9 @@ class Fitter:
         choices = []
         for position, quantile in enumerate(recipe.quantiles):
             progress("Tuning", position, len(recipe.quantiles))
-            search = partial(tune, recipe, quantile, problem.training, problem.target, problem.clusters, self._run)
+            search = partial(
+                tune, recipe, quantile, problem.training, problem.target, problem.clusters, problem.moments, self._run
+            )
             with blaming(recipe.model):
                 choices.append(self._cache.document(digest(self._key, "tuned", quantile), search))
         return choices
@@ -73,18 +104,19 @@ class Fitter:
         return Fits(self._problem.target, folds, Predictions(*out_of_fold), Predictions(*held_out))
 
 
-def _fit_fold(problem: Problem, own: np.ndarray, choices: list[Choice] | None) -> Floats:
+def _fit_fold(problem: Problem, own: Mask, choices: list[Choice] | None) -> Floats:
     """Lower, centre and upper for the held-out rows, then for the fold's own."""
-    recipe, categorical = problem.recipe, problem.training.categorical
-    values, target = problem.training.values[~own], problem.target[~own]
-    clusters = None if problem.clusters is None else problem.clusters[~own]
+    recipe, features, target = problem.recipe, problem.training.take(~own), problem.target[~own]
+    values, categorical = features.values, features.categorical
+    clusters, moments = (None if ids is None else ids[~own] for ids in (problem.clusters, problem.moments))
     unseen = np.concatenate([problem.held_out, problem.training.values[own]])
     if not (recipe.tune or recipe.model.estimator):
-        predicted = DefaultModel(categorical, recipe.alpha, recipe.seed).fit(values, target, clusters).predict(unseen)
+        model = DefaultModel(categorical, recipe.alpha, recipe.seed, features.time)
+        predicted = model.fit(values, target, clusters, moments).predict(unseen)
     else:
         with blaming(recipe.model):
             if recipe.tune == "nested":
-                choices = [tune(recipe, q, Features(values, categorical), target, clusters) for q in recipe.quantiles]
+                choices = [tune(recipe, q, features, target, clusters, moments) for q in recipe.quantiles]
             ends = [
                 QuantileModel(recipe, categorical, quantile, choices[end] if choices else None)
                 .fit(values, target)

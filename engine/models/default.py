@@ -3,6 +3,7 @@
 Each stage learns from the earlier stages' predictions for rows that they did not see.
 """
 
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -10,13 +11,15 @@ from scipy.optimize import nnls
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from engine.arrays import Floats, Ints, Mask
-from engine.models.forest import Forest, leading_columns
+from engine.models.forest import Forest
+from engine.models.periods import cut_periods
 from engine.models.portable import snap
-from engine.models.smooth import SmoothBasis, cross_fit_ridge
 from engine.models.standard_columns import Encoder
-from engine.models.target_scale import candidate_scales, winsorise
+from engine.models.target_scale import winsorise
+from engine.models.trend import Trend
 
 INNER_FOLDS = 5
+PERIODS = 40
 # Larger tables are sampled, which bounds the time and memory of a fit.
 MOST_ROWS = 150_000
 MOST_CELLS = 8_000_000
@@ -36,25 +39,33 @@ MOST_ROUNDS = 20
 
 
 class DefaultModel:
-    def __init__(self, categorical: Mask, alpha: float, seed: int) -> None:
+    def __init__(self, categorical: Mask, alpha: float, seed: int, time: int | None = None) -> None:
         self.categorical = categorical
         self.alpha = alpha
         self.seed = seed
+        self.time = time
 
-    def fit(self, values: Floats, target: Floats, clusters: Ints | None = None) -> Self:
-        """`clusters` gives copies of a row, or rows of one entity, the same number."""
+    def fit(self, values: Floats, target: Floats, clusters: Ints | None = None, moments: Ints | None = None) -> Self:
+        """`clusters` gives copies of a row, or rows of one entity, the same number. `moments` ranks rows in time."""
         random = np.random.default_rng(self.seed)
         rows, units = _choose_rows(values, target, clusters, random)
         target = target[rows].astype(float)
-        folds = random.permutation(units.max() + 1)[units] % INNER_FOLDS
+        periods = None if moments is None else cut_periods(moments[rows], PERIODS)
+        if periods is not None and periods.max() + 1 >= INNER_FOLDS:
+            # Whole periods are left out, so that errors are those of unseen dates, not of the hour between two others.
+            units, folds = periods, periods % INNER_FOLDS
+        else:
+            folds = random.permutation(units.max() + 1)[units] % INNER_FOLDS
 
         self._encoder = Encoder(self.categorical)
         columns = self._encoder.fit_transform(values[rows], winsorise(target), folds)
-        trend = self._fit_trend(columns, target, folds, random)
-        scaled = self._scale.forward(target)
+        times = self._times(values)[rows]
+        self._trend = Trend(self.time)
+        trend = self._trend.fit_predict(columns, target, folds, times, periods, random)
+        scaled = self._trend.scale.forward(target) - self._trend.drift.level(times)
         tame = winsorise(scaled)
 
-        inputs = np.column_stack([columns[:, self._leading], trend])
+        inputs = np.column_stack([columns[:, self._trend.leading], trend])
         trees = int(np.clip(TREE_CELLS / inputs.size, FEWEST_TREES, MOST_TREES))
         self._direct = Forest(trees, 1, GREEDY_COLUMN_SHARE, random)
         self._corrective = Forest(trees, 1, COLUMN_SHARE, random)
@@ -88,25 +99,23 @@ class DefaultModel:
 
     def _predict_chunk(self, values: Floats) -> Floats:
         columns = self._encoder.transform(values)
-        trend = self._ridge.predict(self._basis.expand(columns))
-        inputs = np.column_stack([columns[:, self._leading], trend])
+        trend = self._trend.predict(columns)
+        inputs = np.column_stack([columns[:, self._trend.leading], trend])
         members, doubt = _members(trend, self._direct.predict(inputs), self._corrective.predict(inputs))
         centre = (members * self._blend).sum(axis=1)
         inputs = np.column_stack([inputs, centre, doubt])
         size = self._sizer.predict(inputs)[0] + self._smallest_size
         inputs = np.column_stack([inputs, size])
         lower, upper = np.sort([centre + size * tail.predict(inputs) for tail in self._tails], axis=0)
-        return self._scale.back(np.column_stack([lower, centre.clip(lower, upper), upper]))
+        times, drift = self._times(values), self._trend.drift
+        margin = _widening((upper - lower) / 2, drift.doubt(times), self.alpha)
+        scaled = np.column_stack([lower - margin, centre.clip(lower, upper), upper + margin])
+        return self._trend.scale.back(scaled + drift.level(times)[:, None])
 
-    def _fit_trend(self, columns: Floats, target: Floats, folds: Ints, random: np.random.Generator) -> Floats:
-        """Picks the leading columns, and the target's scale on which the ridge errs least. Returns its predictions."""
-        scales = candidate_scales(target)
-        targets = np.column_stack([winsorise(scale.forward(target)) for scale in scales])
-        self._leading, importance = leading_columns(columns, targets.mean(axis=1), random)
-        self._basis = SmoothBasis(columns, self._leading, importance, random)
-        fits = zip(scales, cross_fit_ridge(self._basis.expand(columns), targets, folds), strict=True)
-        self._scale, self._ridge = min(fits, key=lambda fit: np.abs(fit[0].back(fit[1].out_of_fold) - target).mean())
-        return self._ridge.out_of_fold
+    def _times(self, values: Floats) -> Floats:
+        if self.time is None:
+            return np.zeros(len(values))
+        return np.nan_to_num(values[:, self.time], nan=self._encoder.median(self.time))
 
     def _tail_model(self, quantile: float, rows: int) -> HistGradientBoostingRegressor:
         """Starts from one quantile for all rows, and departs from it as far as the number of rows allows."""
@@ -128,6 +137,12 @@ def _members(trend: Floats, direct: tuple[Floats, Floats], corrective: tuple[Flo
     """The three estimates of the centre, and how much they and the trees disagree."""
     members = np.column_stack([trend, direct[0], trend + corrective[0]])
     return members, np.column_stack([members.std(axis=1), direct[1] + corrective[1]])
+
+
+def _widening(half_width: Floats, doubt: Floats, alpha: float) -> Floats:
+    """A row's own error and the level's are independent, so they add in squares."""
+    reach = round(NormalDist().inv_cdf(1 - alpha / 2), 6) * doubt
+    return np.sqrt(half_width**2 + reach**2) - half_width
 
 
 def _choose_rows(

@@ -17,6 +17,8 @@ EXP_SERIES = [1 / math.factorial(power) for power in range(14)]
 ATANH_SERIES = [1 / power for power in range(1, 35, 2)]
 # Numbers of this many bits can be squared and summed within a float's 53.
 EXACT_PRODUCT_SHARE = 2.0**-24
+ERROR_SHARE = 2.0**-8
+FINEST_STEP = 2.0**-20
 
 
 def exp(values: Floats) -> Floats:
@@ -31,9 +33,14 @@ def log(values: Floats) -> Floats:
     return (doublings - 1) * LN_2 + 2 * ratio * polyval(ratio * ratio, ATANH_SERIES)
 
 
-def grid_step(at_most: float) -> float:
+def _grid_step(at_most: float) -> float:
     """A power of two, so that last-bit differences in `at_most` give the same grid."""
     return math.ldexp(0.5, math.frexp(at_most)[1])
+
+
+def error_step(error: float) -> float:
+    """A grid for estimates of a standardised target: far finer than their error, far coarser than the processor's."""
+    return _grid_step(max(ERROR_SHARE * error, FINEST_STEP))
 
 
 def snap(values: Floats, step: float) -> Floats:
@@ -42,4 +49,4 @@ def snap(values: Floats, step: float) -> Floats:
 
 def with_exact_distances(points: Floats) -> Floats:
     """Rounded just enough that distances involve no rounding, so equally near neighbours tie on every processor."""
-    return snap(points, grid_step(EXACT_PRODUCT_SHARE * np.sqrt((points * points).sum(axis=1).max())))
+    return snap(points, _grid_step(EXACT_PRODUCT_SHARE * np.sqrt((points * points).sum(axis=1).max())))

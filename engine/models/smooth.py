@@ -4,26 +4,29 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
-from engine.models.portable import grid_step, snap
+from engine.arrays import Floats, Ints, Mask
+from engine.models.portable import error_step, snap
 
 PENALTIES = (0.03, 0.3, 3, 30, 300)
 KINK_QUANTILES = (0.15, 0.38, 0.62, 0.85)
 # A smaller column is penalised more, so it counts only where the data insist.
 KINK_SIZE = 0.15
 MINOR_LINE_SIZE = 0.03
+# Bumps fade beyond the range seen, so they must not take over the slope of a column that will leave it.
+TRENDING_LINE_SIZE = 30.0
 BUMPS = 150
 # A large constant column is an intercept that the penalty hardly touches.
 INTERCEPT = 100.0
-# Predictions are snapped to a grid far finer than their own error, and far coarser than the processor's.
-STEP_SHARE = 2.0**-8
-FINEST_STEP = 2.0**-20
 
 
 class SmoothBasis:
     """Every column enters as a line. The leading ones also bend, and interact in proportion to their importance."""
 
-    def __init__(self, columns: Floats, leading: Ints, importance: Floats, random: np.random.Generator) -> None:
+    def __init__(
+        self, columns: Floats, leading: Ints, importance: Floats, trending: Mask, random: np.random.Generator
+    ) -> None:
+        self._line_sizes = np.full(columns.shape[1], MINOR_LINE_SIZE)
+        self._line_sizes[leading] = np.where(trending[leading], TRENDING_LINE_SIZE, 1)
         self._leading = leading
         self._stretch = np.sqrt(importance)
         self._kinks = np.quantile(columns[:, leading], KINK_QUANTILES, axis=0)
@@ -32,8 +35,7 @@ class SmoothBasis:
     def expand(self, columns: Floats) -> Floats:
         leading = columns[:, self._leading]
         kinks = [KINK_SIZE * np.abs(leading - kink) for kink in self._kinks]
-        lines = columns * MINOR_LINE_SIZE
-        lines[:, self._leading] = leading
+        lines = columns * self._line_sizes
         points = leading * self._stretch
         closeness = points @ self._bumps.T
         closeness -= (points**2).sum(axis=1, keepdims=True) / 2
@@ -66,6 +68,6 @@ def cross_fit_ridge(basis: Floats, targets: Floats, folds: Ints) -> list[Ridge]:
     ridges = []
     for target, at in enumerate(best):
         unseen = predictions[at, :, target]
-        step = grid_step(max(STEP_SHARE * np.abs(unseen - targets[:, target]).mean(), FINEST_STEP))
+        step = error_step(np.abs(unseen - targets[:, target]).mean())
         ridges.append(Ridge(weights[at, :, :, target].mean(axis=0), step, snap(unseen, step)))
     return ridges

@@ -32,6 +32,9 @@ class Encoder:
             columns[:, position] = np.where(levels[nearest] == codes, effects[nearest], 0)
         return self._standardise(columns)
 
+    def median(self, position: int) -> float:
+        return self._grids[position][len(GRID) // 2]
+
     def _learn_levels(self, position: int, codes: Floats, effect: Floats, folds: Ints) -> Floats:
         """Replaces each level by its shrunken mean effect. A rare level's rows see only the other folds' effects."""
         levels, level = np.unique(np.nan_to_num(codes, nan=np.inf), return_inverse=True)

@@ -11,6 +11,7 @@ from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from engine.arrays import Floats, Ints
 from engine.features import Features
+from engine.models.periods import cut_periods
 from engine.models.searchable import Choice, QuantileModel, Recipe
 from engine.splitting import assign_folds
 
@@ -34,12 +35,20 @@ def in_turn(tasks: Sequence[Callable[[], float]]) -> Iterable[tuple[int, float]]
 
 
 def tune(
-    recipe: Recipe, quantile: float, features: Features, target: Floats, clusters: Ints | None, run: Runner = in_turn
+    recipe: Recipe,
+    quantile: float,
+    features: Features,
+    target: Floats,
+    clusters: Ints | None,
+    moments: Ints | None,
+    run: Runner = in_turn,
 ) -> Choice:
     """Each round keeps the best third of the candidates and gives them three times the rows."""
     count = min(CANDIDATES, len(ParameterGrid(recipe.search))) if recipe.search else CANDIDATES
     choices = list(ParameterSampler(recipe.search or BOOSTING_SPACE, count, random_state=recipe.seed))
-    folds = assign_folds(len(target), clusters, INNER_FOLDS, recipe.seed)
+    folds = None if moments is None else cut_periods(moments, INNER_FOLDS)
+    if folds is None or not folds.any():
+        folds = assign_folds(len(target), clusters, INNER_FOLDS, recipe.seed)
     # Every fold's first row leads, so that no sample leaves a fold empty.
     order = np.random.default_rng(recipe.seed).permutation(len(target))
     firsts = np.unique(folds[order], return_index=True)[1]
@@ -58,7 +67,7 @@ def tune(
 
 def _cross_validated_loss(model: QuantileModel, values: Floats, target: Floats, folds: Ints) -> float:
     predicted = np.empty(len(target))
-    for fold in range(INNER_FOLDS):
+    for fold in np.unique(folds):
         own = folds == fold
         predicted[own] = model.fit(values[~own], target[~own]).predict(values[own])
     return float(mean_pinball_loss(target, predicted, alpha=model.quantile))

@@ -29,9 +29,8 @@ class Dataset:
     classification: bool
 
     def take(self, rows: Ints) -> "Dataset":
-        features = Features(self.features.values[rows], self.features.categorical)
         clusters = None if self.clusters is None else self.clusters[rows]
-        return Dataset(features, self.target[rows], clusters, self.classification)
+        return Dataset(self.features.take(rows), self.target[rows], clusters, self.classification)
 
     def units(self) -> tuple[Ints, Ints]:
         """The first row of each cluster, and each row's cluster."""

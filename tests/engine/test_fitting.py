@@ -1,13 +1,20 @@
 import os
 import signal
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 
 from engine.errors import InputError
+from engine.features import Features
+from engine.fitting import Fitter, Problem
 from engine.models.encoding import DenseEncoder
+from engine.models.searchable import Recipe
+from engine.models.tuning import tune
+from engine.progress import silent
+from engine.spec import RunSpec
 from tests.probe_estimators import spied
 from tests.support import BIN, LINEAR, ROOT, coverlens, environment, fit, select, shops, wait_for, write
 
@@ -107,3 +114,32 @@ def test_editing_an_estimator_gives_a_new_run(store, tmp_path):
         (tmp_path / "mine.py").write_text(source.format(strategy))
         assert coverlens(store.home, *arguments, cwd=tmp_path).returncode == 0
     assert len({entry.id for entry in store.runs.entries()}) == 2
+
+
+def dated_problem(**settings):
+    steps, noise = np.arange(130.0), np.random.default_rng(0).normal(size=(2, 130))
+    features = Features(np.column_stack([steps, noise[0]]), np.zeros(2, dtype=bool), time=0)
+    recipe = Recipe.of(RunSpec.parse({"data": "", "target": "y"} | settings), 0.1)
+    target = steps + noise[1]
+    return Problem(features.take(slice(100)), target[:100], None, features.values[100:], recipe, np.arange(100))
+
+
+def test_the_trial_is_a_random_splits_model_and_shares_the_folds_cache(store, monkeypatch):
+    problem, folds, left_out = dated_problem(), np.arange(100) // 20, np.arange(100) % 5 == 0
+    fitter = Fitter(problem, store.cache, None)
+    fits, own, held_out = fitter.fit_with_trial(folds, left_out, silent)
+    undated = replace(problem, training=replace(problem.training, time=None), moments=None)
+    expected = Fitter(undated, store.cache, None).fit(np.where(left_out, 0, 1), silent)
+    np.testing.assert_array_equal(own, np.array(expected.out_of_fold)[:, left_out])
+    np.testing.assert_array_equal(held_out, np.array(expected.held_out)[:, 0])
+    monkeypatch.setattr("engine.fitting.DefaultModel", None)
+    np.testing.assert_array_equal(fitter.fit(folds, silent).held_out, fits.held_out)
+    np.testing.assert_array_equal(fitter.fit_with_trial(folds, left_out, silent)[1], own)
+
+
+def test_a_forward_search_leaves_out_contiguous_dates(tmp_path):
+    spy = {"estimator": "probe_estimators.Spy", "params": {"log": str(tmp_path)}}
+    problem = dated_problem(tune="once", search={"alpha": [1, 2]}, **spy)
+    tune(problem.recipe, 0.5, problem.training, problem.target, None, problem.moments)
+    asked = {tuple(np.sort(call["asked"][:, 0])) for call in spied(tmp_path)}
+    assert asked == {tuple(range(start, start + 20)) for start in range(0, 100, 20)}

@@ -27,6 +27,11 @@ def fingerprints():
     found = {}
     for name, target in {"growing": growing, "yes or no": (growing > 150) * 1.0}.items():
         found[name] = DefaultModel(categorical, 0.1, 0).fit(values, target).predict(values + (np.arange(9) == 8))
+    dated = np.column_stack([np.arange(500), np.resize(values, (500, 9))])
+    forward = DefaultModel(np.append(False, categorical), 0.1, 0, time=0)
+    found["forward"] = forward.fit(dated[:400], growing * (1 + dated[:400, 0] / 99), moments=np.arange(400)).predict(
+        dated
+    )
     boosting = QuantileModel(Recipe(Estimator(), None, "once", {}, 0.1, 0), categorical, 0.95, {"max_iter": 20})
     found["boosting"] = boosting.fit(values, growing).predict(values)
     data = Dataset(Features(values[:, :8], categorical[:8]), growing, None, classification=False)
