@@ -1,14 +1,19 @@
 """A ridge regression on lines, kinks and bumps, for the smooth trends that trees can only step through."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from engine.arrays import Floats, Ints
+from engine.arrays import Floats, Ints, Mask
+from engine.models.portable import error_step, snap
 
 PENALTIES = (0.03, 0.3, 3, 30, 300)
 KINK_QUANTILES = (0.15, 0.38, 0.62, 0.85)
 # A smaller column is penalised more, so it counts only where the data insist.
 KINK_SIZE = 0.15
 MINOR_LINE_SIZE = 0.03
+# Bumps fade beyond the range seen, so they must not take over the slope of a column that will leave it.
+TRENDING_LINE_SIZE = 30.0
 BUMPS = 150
 # A large constant column is an intercept that the penalty hardly touches.
 INTERCEPT = 100.0
@@ -17,7 +22,11 @@ INTERCEPT = 100.0
 class SmoothBasis:
     """Every column enters as a line. The leading ones also bend, and interact in proportion to their importance."""
 
-    def __init__(self, columns: Floats, leading: Ints, importance: Floats, random: np.random.Generator) -> None:
+    def __init__(
+        self, columns: Floats, leading: Ints, importance: Floats, trending: Mask, random: np.random.Generator
+    ) -> None:
+        self._line_sizes = np.full(columns.shape[1], MINOR_LINE_SIZE)
+        self._line_sizes[leading] = np.where(trending[leading], TRENDING_LINE_SIZE, 1)
         self._leading = leading
         self._stretch = np.sqrt(importance)
         self._kinks = np.quantile(columns[:, leading], KINK_QUANTILES, axis=0)
@@ -26,8 +35,7 @@ class SmoothBasis:
     def expand(self, columns: Floats) -> Floats:
         leading = columns[:, self._leading]
         kinks = [KINK_SIZE * np.abs(leading - kink) for kink in self._kinks]
-        lines = columns * MINOR_LINE_SIZE
-        lines[:, self._leading] = leading
+        lines = columns * self._line_sizes
         points = leading * self._stretch
         closeness = points @ self._bumps.T
         closeness -= (points**2).sum(axis=1, keepdims=True) / 2
@@ -35,8 +43,18 @@ class SmoothBasis:
         return np.column_stack([np.full(len(columns), INTERCEPT), lines, *kinks, np.exp(closeness, out=closeness)])
 
 
-def cross_fit_ridge(basis: Floats, targets: Floats, folds: Ints) -> list[tuple[Floats, Floats]]:
-    """For each column of `targets`, the weights and the out-of-fold predictions under its best penalty."""
+@dataclass(frozen=True)
+class Ridge:
+    weights: Floats
+    step: float
+    out_of_fold: Floats
+
+    def predict(self, basis: Floats) -> Floats:
+        return snap(basis @ self.weights, self.step)
+
+
+def cross_fit_ridge(basis: Floats, targets: Floats, folds: Ints) -> list[Ridge]:
+    """For each standardised column of `targets`, the ridge under its best penalty."""
     held = [folds == fold for fold in range(folds.max() + 1)]
     blocks = [basis[rows] for rows in held]
     grams = np.array([block.T @ block for block in blocks])
@@ -47,4 +65,9 @@ def cross_fit_ridge(basis: Floats, targets: Floats, folds: Ints) -> list[tuple[F
     for fold, (block, rows) in enumerate(zip(blocks, held, strict=True)):
         predictions[:, rows] = block @ weights[:, fold]
     best = ((predictions - targets) ** 2).sum(axis=1).argmin(axis=0)
-    return [(weights[at, :, :, target].mean(axis=0), predictions[at, :, target]) for target, at in enumerate(best)]
+    ridges = []
+    for target, at in enumerate(best):
+        unseen = predictions[at, :, target]
+        step = error_step(np.abs(unseen - targets[:, target]).mean())
+        ridges.append(Ridge(weights[at, :, :, target].mean(axis=0), step, snap(unseen, step)))
+    return ridges
