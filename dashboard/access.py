@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 
 from flask import g, request, session
 
+from dashboard.address import Address
+from dashboard.context import RunContext
 from engine.environment import Environment, is_loopback
 from engine.errors import CoverlensError, NotFoundError, StoreError
 from engine.jobs.queue import Job, Jobs
@@ -69,6 +71,10 @@ class Visitor:
 
     def run(self, reference: str) -> Entry:
         return self._find(self.store.runs, reference)
+
+    def context(self, entry: Entry, address: Address) -> RunContext:
+        """The one way to a run's content, so that nothing can forget what is withheld."""
+        return RunContext(self.store, entry, address, rows_withheld=self.role == Role.PUBLIC and not entry.public_rows)
 
     def study(self, reference: str) -> Entry:
         return self._find(self.store.studies, reference)

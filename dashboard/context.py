@@ -1,12 +1,12 @@
 """What a page is asked for: a run or a study, and an address read into a validated view."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from dashboard.address import FILTER_PREFIXES, Address
 from engine.audit.columns import resolve_grouping
+from engine.audit.disclosure import require_crowd, without_rows
 from engine.audit.selection import Selection
 from engine.audit.view import View, make_view
 from engine.errors import InputError
@@ -35,10 +35,12 @@ class RunContext:
     address: Address
     printing: bool = False
     """In a report there are no controls, and tables are whole."""
+    rows_withheld: bool = False
 
     @cached_property
     def run(self) -> Run:
-        return open_run(self.store, self.entry.id)
+        run = open_run(self.store, self.entry.id)
+        return without_rows(run) if self.rows_withheld else run
 
     @cached_property
     def view(self) -> View:
@@ -63,7 +65,10 @@ class RunContext:
 
     @cached_property
     def selection(self) -> Selection:
-        return Selection(self.run, self.view)
+        selection = Selection(self.run, self.view)
+        require_crowd(selection)
+        require_crowd(selection.held_out_only())
+        return selection
 
     def column(self, key: str) -> str | None:
         name = self.address.get(key)
@@ -82,8 +87,8 @@ def at_level(context: RunContext, level: str | float) -> RunContext:
     return replace(context, address=context.address.changed(level=None if context.run.imported else level))
 
 
-def compared(store: Store, entries: Sequence[Entry], address: Address) -> tuple[RunContext, RunContext]:
+def compared(first: RunContext, second: RunContext) -> tuple[RunContext, RunContext]:
     """Both at one level where they can be: the link's, or else an import's, or else A's."""
-    a, b = (RunContext(store, entry, address.changed(evidence=None)) for entry in entries)
-    level = address.get("level") or (b if b.run.imported and not a.run.imported else a).run.about.level
+    a, b = (replace(context, address=context.address.changed(evidence=None)) for context in (first, second))
+    level = a.address.get("level") or (b if b.run.imported and not a.run.imported else a).run.about.level
     return at_level(a, level), at_level(b, level)

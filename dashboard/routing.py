@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 from dash import html
 
-from dashboard.access import SignInRequiredError, Visitor
+from dashboard.access import SignInRequiredError, Visitor, current_visitor
 from dashboard.address import Address
 from dashboard.context import RunContext
 from dashboard.pages import (
@@ -29,7 +29,7 @@ from dashboard.ui.blocks import Node, Page
 from dashboard.ui.cautions import cautions, verdict_cautions
 from dashboard.ui.shell import shell
 from engine.audit.summary import NO_ROWS
-from engine.errors import CoverlensError, InputError, NotApplicableError, NotFoundError
+from engine.errors import CoverlensError, InputError, NotApplicableError, NotFoundError, WithheldError
 
 RUN_MODULES = {
     "overview": overview,
@@ -50,6 +50,7 @@ PROBLEM_TITLES = {
     InputError: "This view cannot be shown",
     NotFoundError: "Not found",
     NotApplicableError: "This does not apply here",
+    WithheldError: "This is not public",
     SignInRequiredError: "Sign in to see this",
 }
 
@@ -70,9 +71,9 @@ def render(visitor: Visitor, address: Address) -> tuple[list[Node], Page]:
 
 def problem_page(error: CoverlensError, address: Address, context: RunContext | None) -> Page:
     ways = [blocks.link("See all runs", address.plain("runs"), "button")]
-    if isinstance(error, SignInRequiredError):
-        ways.insert(0, html.A("Sign in", href=address.via_sign_in().href, className="button primary"))
-    elif address.query and isinstance(error, InputError | NotApplicableError):
+    if isinstance(error, SignInRequiredError) or (isinstance(error, WithheldError) and current_visitor().can_sign_in):
+        ways.insert(0, html.A("Sign in", href=address.via_sign_in().href, className="button"))
+    if address.query and isinstance(error, InputError | NotApplicableError | WithheldError):
         ways.insert(0, blocks.link("Reset this view", address.plain(*address.path), "button primary"))
     elif context:
         ways.insert(0, blocks.link("Back to the overview", context.page(), "button primary"))
@@ -82,9 +83,9 @@ def problem_page(error: CoverlensError, address: Address, context: RunContext | 
 def _run_context(visitor: Visitor, address: Address) -> RunContext | None:
     match address.path:
         case () if newest := visitor.newest_run():
-            return RunContext(visitor.store, newest, address.at("runs", newest.id))
+            return visitor.context(newest, address.at("runs", newest.id))
         case ("runs", reference) | ("runs", reference, _):
-            return RunContext(visitor.store, visitor.run(reference), address)
+            return visitor.context(visitor.run(reference), address)
     return None
 
 

@@ -17,5 +17,9 @@ class NotApplicableError(CoverlensError):
     """A fair question that this run cannot answer, such as folds of imported predictions."""
 
 
+class WithheldError(CoverlensError):
+    """A view that would give away rows which are not public."""
+
+
 class StoreError(CoverlensError):
     """The store cannot be written, or something in it cannot be read."""

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 import polars as pl
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from engine.arrays import Floats, Ints
 from engine.errors import NotApplicableError
@@ -62,6 +62,8 @@ class About(BaseModel):
     rows_audited: int
     target_mean: float
     notes: list[str]
+    smallest_group: int = Field(default=0, exclude=True)
+    """Set where the rows are withheld: nothing is shown of fewer rows than this."""
 
 
 class Run:

@@ -66,12 +66,13 @@ def compare(
     as_json: o.Json = False,
 ) -> None:
     """Say whether run B is better or worse than run A, overall and in each group."""
-    from dashboard.context import compared
+    from dashboard.context import RunContext, compared
     from engine.comparing import comparison, telling
 
     store = Store()
     entries = store.runs.find(a), store.runs.find(b)
-    contexts = compared(store, entries, view_address(where, level=level, tolerance=tolerance))
+    address = view_address(where, level=level, tolerance=tolerance)
+    contexts = compared(*(RunContext(store, entry, address) for entry in entries))
     result = telling.document(comparison.compare(*(context.selection for context in contexts)))
     if as_json:
         print_json(result)

@@ -44,7 +44,7 @@ COLUMNS = (
 def comparison_at(visitor: Visitor, address: Address) -> Comparison:
     if not (address.get("a") and address.get("b")):
         raise InputError("Name the two runs to compare: a=RUN&b=RUN.")
-    a, b = compared(visitor.store, [visitor.run(str(address.get(key))) for key in "ab"], address)
+    a, b = compared(*(visitor.context(visitor.run(str(address.get(key))), address) for key in "ab"))
     return compare(a.selection, b.selection)
 
 

@@ -12,6 +12,7 @@ from dashboard.ui.blocks import Node, Page
 from engine.audit import coverage
 from engine.text import DECILE_NAMES, counted, percent
 
+QUESTION = "Do they hold across the range?"
 EXPLANATIONS = {
     "predicted": "Rows in ten equal groups, from the lowest prediction (the interval's midpoint) to the highest.",
     "width": "From the narrowest intervals to the widest. A shortfall on the left means overconfidence.",
@@ -38,8 +39,10 @@ def table(context: RunContext) -> pl.DataFrame:
 
 def page(context: RunContext) -> Page:
     deciles = table(context)
+    if deciles["by"].n_unique() < len(coverage.DECILES):
+        return Page(QUESTION, "These rows are too few to show by decile.")
     body = [_section(context, kind, deciles.filter(by=kind)) for kind in coverage.DECILES]
-    return Page("Do they hold across the range?", _answer(deciles), body)
+    return Page(QUESTION, _answer(deciles), body)
 
 
 def _answer(deciles: pl.DataFrame) -> str:

@@ -161,20 +161,29 @@ def _tiles(overall: dict[str, Any]) -> Node:
 
 
 def _pictures(context: RunContext) -> Node:
+    strip = None if context.rows_withheld else _strip(context)
+    curve = None if context.run.imported else _promise(context)
+    return (
+        html.Div([strip, curve], className="side-by-side lead")
+        if None not in (strip, curve)
+        else html.Div([strip, curve])
+    )
+
+
+def _strip(context: RunContext) -> Node:
     sample = interval_strip(context.selection)
     explanation = "Each bar is one interval and each dot its true value, sampled to have the usual share of misses."
     drawing = chart("strip", intervals.strip(sample, context.run.about.target), explanation)
-    strip = blocks.section(f"{counted(sample.height, 'of the intervals', 'of the intervals')}", explanation, drawing)
-    if context.run.imported:
-        return strip
+    return blocks.section(f"{counted(sample.height, 'of the intervals', 'of the intervals')}", explanation, drawing)
+
+
+def _promise(context: RunContext) -> Node:
     curve = promise_curve(context.selection)
     explanation = "The same models asked for other levels. On or above the dashed line is a promise kept."
     if curve["n"].n_unique() > 1:
         explanation += f" Other levels use a sample of {counted(min(curve['n']), 'row')}."
     drawing = chart("promise", intervals.promise(curve), explanation)
-    return html.Div(
-        [strip, blocks.section("Promised against observed", explanation, drawing)], className="side-by-side lead"
-    )
+    return blocks.section("Promised against observed", explanation, drawing)
 
 
 def _data_notes(context: RunContext) -> list[str]:

@@ -15,8 +15,11 @@ from dashboard.ui.blocks import Node, Page
 from dashboard.wording import VERDICT_WORDS
 from engine.audit import columns, coverage
 from engine.audit.filters import Filter
+from engine.audit.grouping import OTHER
+from engine.audit.summary import summarise
 from engine.text import NO_VALUE, counted, listed, percent
 
+QUESTION = "For whom do they fail?"
 MOST_LINKED_VALUES = 60
 LONGEST_CHART_LINK = 200  # a grid has up to 288 of them
 VERDICTS = ("short", "unclear", "meets")
@@ -40,6 +43,8 @@ def table(context: RunContext) -> pl.DataFrame:
 def page(context: RunContext) -> Page:
     name, cross = chosen_column(context), context.column("cross")
     groups = _groups(context)
+    if groups.is_empty():
+        return Page(QUESTION, "No group here has enough rows to show.", [_toolbar(context, name, cross, groups)])
     arranged = _arranged(context, groups)
     start = grid.page_start(context.address, arranged.height)
     rows = (arranged if context.printing else arranged.slice(start, grid.PAGE_SIZE)).to_dicts()
@@ -60,8 +65,20 @@ def page(context: RunContext) -> Page:
     ]
     explanation = _explanation(context, groups)
     panel = blocks.section(title, explanation, *content) if rows else blocks.notice("No group has that verdict.")
-    body = [_toolbar(context, name, cross, groups), panel]
-    return Page("For whom do they fail?", _answer(groups, f"{name} and {cross}" if cross else name), body)
+    body = [_explained(context, name, groups), _toolbar(context, name, cross, groups), panel]
+    return Page(QUESTION, _answer(groups, f"{name} and {cross}" if cross else name), body)
+
+
+def _explained(context: RunContext, name: str, groups: pl.DataFrame) -> Node:
+    """Says so if groups here are short only because they hold part of a worse finding."""
+    if "cross_group" in groups or not groups.filter(verdict="short").height:
+        return None
+    sentences = []
+    for finding in summarise(context.selection, group_widths=False)["findings"]:
+        inside = [each["conditions"][0] for each in finding["includes"] if each["kind"] == "group" and each["n"]]
+        if finding["brief"] and (labels := [each["values"][0] for each in inside if each["column"] == name]):
+            sentences.append(f"The shortfall of {listed(labels)} comes from the rows where {finding['brief']}.")
+    return blocks.notice(" ".join(sentences)) if sentences else None
 
 
 def _groups(context: RunContext) -> pl.DataFrame:
@@ -95,7 +112,8 @@ def _linker(context: RunContext, axes: coverage.GridAxes) -> Callable[[grid.Row]
         values = {name: (row["group"],)}
         if cross:
             values = {name: members[0][row["group"]], cross: members[1][row["cross_group"]]}
-        if sum(map(len, values.values())) > MOST_LINKED_VALUES:
+        labels = [label for own in values.values() for label in own]
+        if len(labels) > MOST_LINKED_VALUES or (cross and context.rows_withheld and OTHER in labels):
             return None
         return overview.filtered(replace(current.get(key, Filter(key)), values=own) for key, own in values.items())
 

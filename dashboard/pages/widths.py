@@ -31,6 +31,8 @@ def page(context: RunContext) -> Page:
     if density is None:
         return Page(QUESTION, f"None of these rows has both a finite width and a value of {name}.", [picker])
     groups = table(context)
+    if groups["median_width"].drop_nulls().is_empty():
+        return Page(QUESTION, f"No group of {name} has enough rows to show.", [picker])
     start = grid.page_start(address, groups.height)
     rows = (groups if context.printing else groups.slice(start, grid.PAGE_SIZE)).to_dicts()
     shown = [
@@ -61,7 +63,8 @@ def page(context: RunContext) -> Page:
 def _map(context: RunContext, density: widths.Density, name: str) -> Node:
     explanation = "The stronger the colour, the more rows."
     if density.outside:
-        explanation += f" Off the map: {counted(density.outside, 'row')} with extreme or missing values."
+        why = "extreme, missing or rare" if context.rows_withheld else "extreme or missing"
+        explanation += f" Off the map: {counted(density.outside, 'row')} with {why} values."
     drawing = intervals.density_map(density, name, is_date=columns.scale_of(context.run, name) == "date")
     return blocks.section(f"Width against {name}", explanation, chart("density", drawing, f"Width against {name}"))
 

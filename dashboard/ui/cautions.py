@@ -1,5 +1,7 @@
 """What a reader must know about the rows of a view, on whichever page or report shows them."""
 
+from dash import html
+
 from dashboard.context import RunContext
 from dashboard.ui import blocks
 from dashboard.ui.blocks import Node
@@ -14,6 +16,11 @@ def verdict_cautions(context: RunContext) -> list[Node]:
 
 def cautions(context: RunContext) -> list[Node]:
     notices = []
+    if least := context.run.about.smallest_group:
+        text = (
+            f"This run's rows are not public. Groups of fewer than {least} rows count in the totals, but are not shown."
+        )
+        notices.append(html.P(text, className="terms"))
     if context.selection.outcomes.unbounded is not None and context.selection.tally()["unbounded"].any():
         notices.append(blocks.notice("Infinite bounds count towards coverage, but verdicts rest on the other rows."))
     if context.view.out_of_fold:

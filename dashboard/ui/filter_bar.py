@@ -52,12 +52,16 @@ def _editor(context: RunContext, name: str) -> Node:
     controls = []
     if scale != "category":
         values, text = columns.numbers(run, name), day_text if scale == "date" else exact
-        ends = [text(end(values)) if not np.isnan(values).all() else "" for end in (np.nanmin, np.nanmax)]
+        has_ends = not (context.rows_withheld or np.isnan(values).all())
+        ends = [text(end(values)) if has_ends else "" for end in (np.nanmin, np.nanmax)]
         controls += [
             text_box("From", f"min.{name}", address.get(f"min.{name}"), ends[0]),
             text_box("To", f"max.{name}", address.get(f"max.{name}"), ends[1]),
         ]
-    options = list(dict.fromkeys([*columns.groups(run, name).labels, *chosen]))
+    rare = columns.rare_labels(run, name)
+    options = list(
+        dict.fromkeys([*(label for label in columns.groups(run, name).labels if label not in rare), *chosen])
+    )
     controls.append(select(f"{name} is", f"in.{name}", options, chosen, "Any value", style="wide"))
     if len(columns.levels(run, name).labels) > MAX_GROUPS:
         controls.append(text_box("Or type a rarer value", f"in.{name}", None, adds=True))

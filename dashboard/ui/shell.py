@@ -55,7 +55,8 @@ def _sidebar(visitor: Visitor, address: Address, context: RunContext | None) -> 
     pages = []
     if context:
         shown = context.address.path[2:] or ("",)
-        pages = [item(text, context.page(*filter(None, [name])), shown == (name,)) for name, text in RUN_PAGES.items()]
+        names = [name for name in RUN_PAGES if not (name == "rows" and context.rows_withheld)]
+        pages = [item(RUN_PAGES[name], context.page(*filter(None, [name])), shown == (name,)) for name in names]
     places = {("runs",): "All runs", ("compare",): "Compare", ("folds", WINE): "Fold explorer"}
     places |= {("new",): "New audit"} if visitor.can_edit else {}
     site = [item(text, address.plain(*path), address.path == path) for path, text in places.items()]

@@ -9,7 +9,6 @@ from werkzeug.utils import secure_filename
 
 from dashboard.access import current_visitor
 from dashboard.address import Address
-from dashboard.context import RunContext
 from dashboard.formats import csv_chunks, to_json
 from dashboard.pages import compare, runs, study
 from dashboard.report import report_html
@@ -42,7 +41,7 @@ def all_runs(kind: str) -> Response:
 @routes.get("/api/runs/<path:reference>/<name>.<kind>")
 def run_file(reference: str, name: str, kind: str) -> Response:
     visitor = current_visitor()
-    context = RunContext(visitor.store, visitor.run(reference), request_address())
+    context = visitor.context(visitor.run(reference), request_address())
     stem = f"{context.entry.name}-{context.entry.id}-{name}"
     match name, kind:
         case "summary", "json":

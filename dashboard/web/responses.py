@@ -10,9 +10,9 @@ from flask_compress import Compress
 
 from dashboard.access import ForbiddenError, SignInRequiredError
 from dashboard.web.api import json_response, request_address
-from engine.errors import CoverlensError, NotFoundError, StoreError
+from engine.errors import CoverlensError, NotFoundError, StoreError, WithheldError
 
-STATUSES = {NotFoundError: 404, SignInRequiredError: 401, ForbiddenError: 403, StoreError: 503}
+STATUSES = {NotFoundError: 404, SignInRequiredError: 401, ForbiddenError: 403, WithheldError: 403, StoreError: 503}
 SCRIPTS = "/_dash-component-suites/"
 YEAR = 31_536_000
 UNCACHED = "uncached"

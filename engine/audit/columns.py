@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
 from engine.arrays import Floats
@@ -35,7 +36,16 @@ def follows_outcome(run: Run, name: str) -> bool:
 @memoized
 def levels(run: Run, name: str) -> Grouping:
     column, period = groupable(run.about.columns)[name]
-    return group_column(run.column(column), period)
+    return group_column(run.column(column), period, rough=bool(run.about.smallest_group))
+
+
+@memoized
+def rare_labels(run: Run, name: str) -> frozenset[str]:
+    """Where the rows are withheld, the labels that too few rows have to be named."""
+    if not (least := run.about.smallest_group):
+        return frozenset()
+    grouping = levels(run, name)
+    return frozenset(np.array(grouping.labels, dtype=object)[np.bincount(grouping.codes) < least])
 
 
 @memoized

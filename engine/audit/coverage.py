@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from engine.arrays import Floats, Ints
 from engine.audit import verdicts
-from engine.audit.columns import follows_outcome, groups, source_column
-from engine.audit.grouping import Grouping, coarsen, quantile_bins, range_labels
+from engine.audit.columns import follows_outcome, groups, rare_labels, source_column
+from engine.audit.disclosure import large_groups
+from engine.audit.grouping import OTHER, Grouping, coarsen, quantile_bins, range_labels
 from engine.audit.selection import Partition, Selection, Tally
 from engine.audit.unanswered import count_unanswered
 from engine.audit.view import View
@@ -111,7 +113,8 @@ def _checked(selection: Selection, name: str) -> Partition:
 
 def by_columns(selection: Selection, names: Sequence[str], widths: bool = True) -> pl.DataFrame:
     """The groups of these columns, judged in one family with those of the checked columns."""
-    return _by_partitions(selection, {name: selection.by(name) for name in names}, widths)
+    table = _by_partitions(selection, {name: selection.by(name) for name in names}, widths)
+    return large_groups(table, selection.run.about.smallest_group, within="column")
 
 
 def _by_partitions(selection: Selection, partitions: dict[str, Partition], widths: bool) -> pl.DataFrame:
@@ -130,7 +133,17 @@ def _by_partitions(selection: Selection, partitions: dict[str, Partition], width
 def grid_axes(selection: Selection, name: str, cross: str) -> GridAxes:
     counted = slice(selection.total) if selection.rows is None else selection.rows
     sizes = (name, CROSS_ROWS), (cross, CROSS_COLUMNS)
-    return [coarsen(groups(selection.run, column), most, counted) for column, most in sizes]
+    return [coarsen(_common_groups(selection.run, column), most, counted) for column, most in sizes]
+
+
+def _common_groups(run: Run, name: str) -> Grouping:
+    """A grid names the groups that it merges, so those too rare to be named merge first."""
+    grouping, rare = groups(run, name), rare_labels(run, name)
+    if not rare:
+        return grouping
+    labels = (*(label for label in grouping.labels if label not in rare and label != OTHER), OTHER)
+    codes = np.array([labels.index(label if label in labels else OTHER) for label in grouping.labels], dtype=np.uint8)
+    return Grouping(labels, codes[grouping.codes], grouping.ordered)
 
 
 def by_two_columns(selection: Selection, name: str, cross: str) -> pl.DataFrame:
@@ -146,7 +159,10 @@ def by_two_columns(selection: Selection, name: str, cross: str) -> pl.DataFrame:
         orient="row",
     )
     judged = not (follows_outcome(run, name) or follows_outcome(run, cross))
-    return labels.hstack(_judge_with_checked(selection, [tally], [], judged)).hstack(selection.widths(cells))
+    table = labels.hstack(_judge_with_checked(selection, [tally], [], judged)).hstack(selection.widths(cells))
+    for margin in ("group", "cross_group"):
+        table = large_groups(table, run.about.smallest_group, within=margin)
+    return table
 
 
 def _judge_with_checked(selection: Selection, tallies: list[Tally], names: Sequence[str], judged: bool) -> pl.DataFrame:
@@ -164,13 +180,18 @@ def _without_verdicts(table: pl.DataFrame) -> pl.DataFrame:
 def cut_deciles(selection: Selection, kinds: Sequence[str]) -> Deciles:
     values = [_decile_values(selection, kind) for kind in kinds]
     with ThreadPoolExecutor(len(kinds)) as pool:  # sorting releases the GIL
-        bins = zip(kinds, (pool.map if selection.count > THREADED_ROWS else map)(_deciles, values), strict=True)
+        cut = partial(_deciles, rough=bool(selection.run.about.smallest_group))
+        bins = zip(kinds, (pool.map if selection.count > THREADED_ROWS else map)(cut, values), strict=True)
         return {kind: (selection.partition(codes, len(labels)), labels) for kind, (codes, labels) in bins}
 
 
-def by_decile(selection: Selection, bins: Deciles | None = None, widths: bool = True) -> pl.DataFrame:
+def by_decile(selection: Selection) -> pl.DataFrame:
     """Tenths of the selected rows. Those of predicted value and of width are one family; actual ones get no verdict."""
-    bins = bins or cut_deciles(selection, DECILES)
+    table = judge_deciles(selection, cut_deciles(selection, DECILES), widths=True)
+    return large_groups(table, selection.run.about.smallest_group, within="by")
+
+
+def judge_deciles(selection: Selection, bins: Deciles, widths: bool) -> pl.DataFrame:
     partitions = [partition for partition, _ in bins.values()]
     tallies = [selection.tally(partition) for partition in partitions]
     judged = sum(kind in JUDGED_DECILES for kind in bins)
@@ -199,12 +220,12 @@ def _decile_values(selection: Selection, kind: str) -> Floats:
     return widths.cast(pl.Float32).to_numpy()
 
 
-def _deciles(values: Floats) -> tuple[Ints, list[str]]:
+def _deciles(values: Floats, rough: bool) -> tuple[Ints, list[str]]:
     unbounded = np.isnan(values)
     if unbounded.all():
         return np.zeros(len(values), dtype=np.uint8), ["unbounded"] * min(1, len(values))
     codes, starts, ends = quantile_bins(values)
-    labels = range_labels(starts, ends)
+    labels = range_labels(starts, ends, rough)
     if unbounded.any():
         codes[unbounded] = len(labels)
         labels.append("unbounded")

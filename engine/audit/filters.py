@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import Any
 
@@ -11,8 +11,8 @@ import numpy as np
 
 from engine.arrays import Mask
 from engine.audit import columns
-from engine.audit.grouping import OTHER
-from engine.errors import InputError
+from engine.audit.grouping import OTHER, group_column
+from engine.errors import InputError, WithheldError
 from engine.memo import memoized
 from engine.run import Run
 from engine.table import plain
@@ -97,6 +97,28 @@ class Filter:
         return edge
 
 
+def require_common_values(run: Run, filters: Sequence[Filter]) -> None:
+    """Where the rows are withheld, a rare value gets the same answer as one that the column does not have."""
+    least = run.about.smallest_group
+    for column, value in ((each.column, value) for each in filters for value in each.values if least):
+        try:
+            count = Filter(column, (value,)).matches(run, slice(None)).sum()
+        except InputError:
+            count = 0
+        if count < least:
+            raise WithheldError(
+                f"This run's rows are not public, so a filter can name only values that at least {least} rows have. "
+                f"“{value}” is not one of those in “{column}”."
+            )
+
+
+def without_rare_values(run: Run, filters: Sequence[Filter]) -> tuple[Filter, ...] | None:
+    """As they may be named. None if that leaves one of them empty."""
+    rare = {each.column: columns.rare_labels(run, each.column) for each in filters if each.values}
+    kept = tuple(replace(f, values=tuple(v for v in f.values if v not in rare[f.column])) for f in filters)
+    return None if any(each == Filter(each.column) for each in kept) else kept
+
+
 def describe_all(filters: Sequence[Filter]) -> str:
     return " and ".join(condition.describe() for condition in filters)
 
@@ -136,4 +158,7 @@ def _pretty(text: str) -> str:
 @memoized
 def _codes(run: Run, column: str) -> dict[str, int]:
     labels = columns.levels(run, column).labels
-    return {plain(label): code for code, label in enumerate(labels)} | {label: c for c, label in enumerate(labels)}
+    codes = {label: code for code, label in enumerate(labels)}
+    if run.about.smallest_group and columns.scale_of(run, column) == "number":  # links name bins by their exact labels
+        codes = {label: code for code, label in enumerate(group_column(run.column(column)).labels)} | codes
+    return {plain(label): code for label, code in codes.items()} | codes

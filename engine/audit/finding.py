@@ -35,10 +35,12 @@ class Finding:
 def link(selection: Selection, page: str = "", conditions: Sequence[Filter] = (), **more: str) -> str:
     """The address of one of the run's pages, under the view's settings and with its filters narrowed."""
     run, view = selection.run, selection.view
+    if page == "rows" and run.about.smallest_group:
+        page, more = "", {}
     own = vars(Rule.own(run))
     query = [(key, value or NO_CALIBRATION) for key, value in vars(view.rule).items() if value != own[key]]
     query += [("tolerance", view.tolerance)] * (view.tolerance != default_tolerance(view.rule.level))
-    query += [("evidence", "all")] * (view.out_of_fold and "evidence" not in more)
+    query += [("evidence", "all")] * view.out_of_fold
     for each in narrowed(run, view.filters, conditions):
         query += [(f"in.{each.column}", value) for value in each.values]
         query += [(f"{end}.{each.column}", edge) for end, edge in (("min", each.low), ("max", each.high)) if edge]

@@ -13,12 +13,13 @@ from engine.audit.selection import Selection
 from engine.audit.unanswered import wholly_unanswered
 from engine.intervals.ranks import miss_rate
 from engine.policy import MATERIAL_SHARE, is_worse_than_no_model
-from engine.text import amount, counted, is_among, listed, listed_names, percent
+from engine.text import amount, counted, is_among, listed_names, percent
 
 Figures = dict[str, Any]
 OVER_COVERAGE = 0.3  # of α
 LOPSIDED_SHARE = 0.9
 LOPSIDED_RISK = 1e-3
+MOST_PLACES = 2
 MANY_ZEROS = 0.1
 
 
@@ -40,7 +41,7 @@ def _unanswered(selection: Selection, overall: Figures) -> Iterator[Finding]:
     count, more = overall["unanswered"], "They count in no figure here."
     audited = selection.run.about.audited if count else []
     if places := [is_among(name, labels) for name in audited if (labels := wholly_unanswered(selection, name))]:
-        more += f" No row has one where {listed(places, 'or', most=3)}."
+        more += f" No row has one where {', nor where '.join(places[:MOST_PLACES])}."
     total = overall["n"] + count
     return _counted("unanswered", count, total, "have a true value but no interval", more, link(selection))
 

@@ -10,7 +10,7 @@ from engine.audit import verdicts
 from engine.audit.coverage import judge
 from engine.audit.outcomes import training_bounds
 from engine.audit.selection import Selection
-from engine.errors import InputError
+from engine.errors import InputError, WithheldError
 from engine.memo import memoized
 from engine.run import Run
 
@@ -37,6 +37,8 @@ def fold_spread(selection: Selection) -> FoldSpread:
     folds = fits.folds[rows]
     by_fold = training.partition(folds, fits.fold_count)
     tally = training.tally(by_fold)
+    if tally["n"].min() < run.about.smallest_group:
+        raise WithheldError("This run's rows are not public, and these folds have too few to show. Widen the filters.")
     q_hat = np.bincount(folds, training_bounds(run, view.rule)[1][rows])[tally["code"]] / tally["n"]
     figures = judge([tally], view, verdicts.GROUPS_RISK).drop("verdict", "p_value", "p_adjusted", "rows_to_settle")
     coverage = figures["coverage"].to_numpy()

@@ -1,6 +1,7 @@
 """The one rule that turns a column into groups."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -24,10 +25,10 @@ class Grouping:
     ordered: bool = False
 
 
-def group_column(column: pl.Series, period: str | None = None) -> Grouping:
+def group_column(column: pl.Series, period: str | None = None, rough: bool = False) -> Grouping:
     """Every level of a category, a date by year or month, a number by value or in quantile bins."""
     if column.dtype.is_numeric():
-        return _group_numbers(column.cast(pl.Float64).to_numpy())
+        return _group_numbers(column.cast(pl.Float64).to_numpy(), rough)
     if column.dtype == pl.Datetime:
         return _group_dates(column, period)
     text = column.cast(pl.String).fill_null(MISSING)
@@ -96,8 +97,10 @@ def quantile_bins(values: Floats, bins: int = BINS) -> tuple[Ints, Floats, Float
     return bin_codes(values, cuts), starts, np.append(cuts, ordered[-1])
 
 
-def range_labels(starts: Floats, ends: Floats) -> list[str]:
-    """With as few digits as keep the bins apart."""
+def range_labels(starts: Floats, ends: Floats, rough: bool = False) -> list[str]:
+    """With as few digits as keep the bins apart. Edges are rows' own values, which `rough` labels do not give away."""
+    if rough:
+        return _rough_labels(ends[:-1])
     edges = np.unique(np.concatenate([starts, ends]))
     write = readable if YEARS.start <= edges[0] and edges[-1] < YEARS.stop else amount
     digits = next((d for d in range(3, 17) if len({write(start, d) for start in starts}) == len(starts)), 17)
@@ -105,7 +108,14 @@ def range_labels(starts: Floats, ends: Floats) -> list[str]:
     return [text[a] if text[a] == text[b] else f"{text[a]} to {text[b]}" for a, b in zip(starts, ends, strict=True)]
 
 
-def _group_numbers(values: Floats) -> Grouping:
+def _rough_labels(cuts: Floats) -> list[str]:
+    roundings = ([float(f"{cut:.{digits}g}") for cut in cuts] for digits in range(2, 18))
+    edges = [readable(cut, 15) for cut in next(each for each in roundings if len(set(each)) == len(cuts))]
+    between = [f"about {low} to {high}" for low, high in pairwise(edges)]
+    return [f"up to about {edges[0]}", *between, f"over about {edges[-1]}"] if edges else ["any"]
+
+
+def _group_numbers(values: Floats, rough: bool) -> Grouping:
     missing = np.isnan(values)
     distinct = np.unique(values[~missing])
     whole = bool((distinct == np.round(distinct)).all())
@@ -113,7 +123,7 @@ def _group_numbers(values: Floats) -> Grouping:
         labels, codes = [readable(value, 17 if whole else 15) for value in distinct], bin_codes(values, distinct[:-1])
     else:
         codes, starts, ends = quantile_bins(values)
-        labels = range_labels(starts, ends)
+        labels = range_labels(starts, ends, rough)
     if missing.any():
         codes[missing] = len(labels)
         labels.append(MISSING)

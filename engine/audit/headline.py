@@ -15,6 +15,7 @@ from engine.text import counted, is_among, level_text, percent
 Figures = dict[str, Any]
 MOST_NAMED = 2
 LONGEST_NAMING = 100
+WORTH_A_HEADLINE = 0.1
 FLAW_LABELS = {
     "unanswered": "Too many rows have no interval",
     "unbounded": "Too many bounds are infinite",
@@ -133,12 +134,13 @@ def _groups_sentence(selection: Selection, groups: pl.DataFrame) -> str:
     if not unclear.height:
         return f"It holds in all {counted(groups.height, 'group')} that were checked."
     suspect = _most_suspicious(selection, unclear)
-    named = f"; the most suspicious is {_named(suspect)}" if suspect else ""
+    named = f"; the most suspicious is {_named(suspect)}" if suspect and suspect["p_value"] < WORTH_A_HEADLINE else ""
     return f"{unclear.height:,} of {counted(groups.height, 'group')} could not be judged{named}."
 
 
 def _most_suspicious(selection: Selection, unclear: pl.DataFrame) -> Figures | None:
-    under = unclear.filter(pl.col("bounded_coverage") < selection.view.rule.level, pl.col("unbounded") < pl.col("n"))
+    named = unclear.filter(pl.col("n") >= selection.run.about.smallest_group)
+    under = named.filter(pl.col("bounded_coverage") < selection.view.rule.level, pl.col("unbounded") < pl.col("n"))
     return next(iter(under.sort("p_value", "coverage", maintain_order=True).head(1).to_dicts()), None)
 
 

@@ -76,7 +76,7 @@ def calibration(run: Run, rule: Rule) -> Calibration:
 
 
 def query_key(run: Run, *parts: object) -> str:
-    return digest(REVISION, run.id, *map(repr, parts))
+    return digest(REVISION, run.id, run.about.smallest_group, *map(repr, parts))
 
 
 @memoized

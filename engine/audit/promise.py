@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Ints
+from engine.audit.disclosure import require_rows_shown
 from engine.audit.outcomes import COVERED, calibration, sides
 from engine.audit.selection import Selection
 from engine.audit.view import Rule
@@ -35,6 +36,7 @@ def promise_curve(selection: Selection) -> pl.DataFrame:
 
 def interval_strip(selection: Selection) -> pl.DataFrame:
     """A seeded sample of bounded intervals that has the rows' own share of misses, in order of predicted value."""
+    require_rows_shown(selection.run)
     generator = np.random.default_rng(selection.run.about.seed)
     pool = generator.choice(selection.count, min(selection.count, 50 * STRIP_ROWS), replace=False)
     outcomes, rows = selection.outcomes, selection.positions(pool)

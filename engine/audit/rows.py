@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Ints
+from engine.audit.disclosure import require_rows_shown
 from engine.audit.selection import Selection
 from engine.run import Run
 from engine.table import resolve_column
@@ -30,6 +31,7 @@ def shown_names(run: Run, computed: tuple[str, ...]) -> dict[str, str]:
 
 def export_rows(selection: Selection) -> pl.DataFrame:
     """In file order: the rows' own columns, then actual, lower and upper."""
+    require_rows_shown(selection.run)
     rows = selection.positions(np.arange(selection.count))
     if selection.view.out_of_fold:
         rows = rows[np.argsort(selection.run.file_rows()[rows], kind="stable")]
@@ -41,6 +43,7 @@ def page_of_rows(
 ) -> pl.DataFrame:
     """Without `sort`, worst miss first. Past `most_columns`, the audited columns are the ones kept."""
     run = selection.run
+    require_rows_shown(run)
     names = shown_names(run, COMPUTED)
     sort = sort and resolve_column(sort, [*COMPUTED, *names])
     rows = selection.positions(np.arange(selection.count))

@@ -9,7 +9,7 @@ import polars as pl
 
 from engine.arrays import Mask
 from engine.audit import coverage, verdicts
-from engine.audit.filters import Filter, matching_all
+from engine.audit.filters import Filter
 from engine.audit.finding import Finding, Kind, link
 from engine.audit.outcomes import COVERED
 from engine.audit.selection import Partition, Selection
@@ -82,8 +82,8 @@ def _deciles(table: pl.DataFrame, bins: coverage.Deciles, bounded: int) -> Itera
 
 
 def _spots(selection: Selection, spots: WeakSpots) -> Iterator[_Place]:
-    for spot, conditions in zip(spots.table.to_dicts(), spots.filters, strict=True):
-        rows = selection.take(matching_all(selection.run, conditions, slice(selection.total)))
+    for spot, conditions, inside in zip(spots.table.to_dicts(), spots.filters, spots.rows, strict=True):
+        rows = selection.take(np.pad(inside, (0, selection.total - len(inside))))
         yield _Place("weak-spot", spot["description"], spot, lambda rows=rows: rows, conditions)  # type: ignore[misc]
 
 
@@ -123,6 +123,9 @@ def _fails_alone(selection: Selection, place: _Place, missed: Mask, free: Mask) 
 
 def _finding(selection: Selection, place: _Place) -> Finding:
     figures = place.figures
+    if figures["n"] < selection.run.about.smallest_group:
+        brief, text = "too few rows are involved to show", "A group that is too small to show falls short."
+        return Finding(f"{place.kind}: withheld", place.kind, "short", text, link(selection), 0, brief)
     noun = "confirming " * (place.kind == "weak-spot") + "bounded " * bool(figures["unbounded"]) + "row"
     share = percent(figures["bounded_coverage"])
     held = f"{share} of {counted(figures['n'] - figures['unbounded'], noun)} are covered"

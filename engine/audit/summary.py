@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from engine.audit import coverage
+from engine.audit.disclosure import large_groups
 from engine.audit.flaws import flaws
 from engine.audit.headline import headline, unjudged
 from engine.audit.outcomes import DISK_CACHE_ROWS, query_key
@@ -37,11 +38,14 @@ def _summarise(selection: Selection, group_widths: bool) -> dict[str, Any]:
     about, view = selection.run.about, selection.view
     overall = _overall(selection)
     checked, partitions = coverage.checked_groups(selection, group_widths)
-    groups = checked.filter(pl.col("column").is_in(pl.Series(about.audited, dtype=pl.String).implode()))
+    audited = checked.filter(pl.col("column").is_in(pl.Series(about.audited, dtype=pl.String).implode()))
+    groups = large_groups(audited, about.smallest_group, within="column")
     bins = coverage.cut_deciles(selection, coverage.JUDGED_DECILES)
-    deciles, spots = coverage.by_decile(selection, bins, widths=False), weak_spots(selection)
+    deciles, spots = coverage.judge_deciles(selection, bins, widths=False), weak_spots(selection)
     findings = shortfalls(selection, overall, (checked, partitions), (deciles, bins), spots)
-    findings += sorted([*flaws(selection, overall), *unjudged(selection, groups)], key=lambda each: each.tone == "note")
+    findings += sorted(
+        [*flaws(selection, overall), *unjudged(selection, audited)], key=lambda each: each.tone == "note"
+    )
     return {
         "run": selection.run.id,
         "level": view.rule.level,
@@ -49,7 +53,7 @@ def _summarise(selection: Selection, group_widths: bool) -> dict[str, Any]:
         "calibrate": view.rule.calibrate,
         "tolerance": view.tolerance,
         "filters": [asdict(condition) for condition in view.filters],
-        **asdict(headline(selection, overall, groups, findings)),
+        **asdict(headline(selection, overall, audited, findings)),
         "findings": [asdict(finding) for finding in findings],
         "data": about.model_dump(
             include={"rows_read", "rows_used", "rows_audited", "target", "target_mean", "columns", "features"}
@@ -57,7 +61,7 @@ def _summarise(selection: Selection, group_widths: bool) -> dict[str, Any]:
         ),
         "overall": overall,
         "groups": groups.to_dicts(),
-        "deciles": deciles.to_dicts(),
+        "deciles": large_groups(deciles, about.smallest_group, within="by").to_dicts(),
         "weak_spots": [
             spot | {"conditions": [asdict(condition) for condition in conditions]}
             for spot, conditions in zip(spots.table.to_dicts(), spots.filters, strict=True)

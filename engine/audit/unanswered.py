@@ -3,7 +3,7 @@
 import numpy as np
 
 from engine.arrays import Ints
-from engine.audit.columns import groups
+from engine.audit.columns import groups, rare_labels
 from engine.audit.filters import matching_all
 from engine.audit.selection import Selection
 
@@ -24,7 +24,8 @@ def unanswered_shares(selection: Selection, name: str) -> dict[str, float]:
 
 
 def wholly_unanswered(selection: Selection, name: str) -> list[str]:
-    return [label for label, share in unanswered_shares(selection, name).items() if share == 1]
+    rare = rare_labels(selection.run, name)
+    return [label for label, share in unanswered_shares(selection, name).items() if share == 1 and label not in rare]
 
 
 def _rows(selection: Selection) -> Ints:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import cast
 
 from engine.audit.columns import follows_outcome, resolve_grouping
-from engine.audit.filters import Filter
+from engine.audit.filters import Filter, require_common_values
 from engine.errors import InputError, NotApplicableError
 from engine.intervals.ranks import miss_rate
 from engine.run import Run
@@ -64,6 +64,7 @@ def make_view(
     if out_of_fold:
         run.require_folds("Adding the out-of-fold rows")
     resolved = tuple(replace(f, column=resolve_grouping(run, f.column)) for f in filters)
+    require_common_values(run, resolved)
     return View(rule, default_tolerance(rule.level) if tolerance is None else tolerance, resolved, out_of_fold)
 
 

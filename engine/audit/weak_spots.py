@@ -11,7 +11,7 @@ from engine.arrays import Mask
 from engine.audit import verdicts
 from engine.audit.conditions import make_axis
 from engine.audit.coverage import judge
-from engine.audit.filters import Filter, describe_all, matching_all
+from engine.audit.filters import Filter, describe_all, matching_all, without_rare_values
 from engine.audit.outcomes import COVERED, outcomes, query_key, sides, training_bounds
 from engine.audit.selection import Selection, Tally
 from engine.audit.slice_search import MOST_CANDIDATES, find_slices
@@ -23,6 +23,7 @@ from engine.run import Run
 MOST_SEARCH_ROWS = 100_000
 MOST_SEARCH_CELLS = 20_000_000
 REPEAT_RISK = 0.05
+RARE_VALUES = " (with some rare values)", "values are too rare to name"
 SLICE_SHARES = (0.02, 0.05, 0.2)
 
 
@@ -31,6 +32,8 @@ class WeakSpots:
     table: pl.DataFrame
     """The confirmed slices, worst first."""
     filters: list[tuple[Filter, ...]]
+    rows: list[Mask]
+    """Each one's held-out rows."""
     suspects: int
     confirming_rows: int
 
@@ -83,11 +86,19 @@ def weak_spots(selection: Selection) -> WeakSpots:
             kept.append(position)
             explained |= rows
     kept.sort(key=lambda position: table["coverage"][position])
-    filters = [inside[position][0] for position in kept]
+    least = fresh.run.about.smallest_group
+    nameable = [without_rare_values(fresh.run, inside[at][0]) if inside[at][2].count >= least else None for at in kept]
+    filters = [conditions or () for conditions in nameable]
+    descriptions = [
+        describe_all(conditions or ()) + RARE_VALUES[conditions is None] * (conditions != inside[position][0])
+        for position, conditions in zip(kept, nameable, strict=True)
+    ]
     widths = [inside[position][2].widths() for position in kept]
-    described = pl.DataFrame({"description": pl.Series([describe_all(f) for f in filters], dtype=pl.String)})
+    described = pl.DataFrame({"description": pl.Series(descriptions, dtype=pl.String)})
     figures = table[kept].hstack(pl.concat(widths) if widths else fresh.narrowed(explained).widths())
-    return WeakSpots(described.hstack(figures), filters, len(candidates), fresh.count)
+    return WeakSpots(
+        described.hstack(figures), filters, [inside[position][1] for position in kept], len(candidates), fresh.count
+    )
 
 
 def confirming_rows(selection: Selection) -> Selection:

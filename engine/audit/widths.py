@@ -7,6 +7,7 @@ import polars as pl
 
 from engine.arrays import Floats, Ints
 from engine.audit import columns
+from engine.audit.disclosure import large_groups
 from engine.audit.grouping import quantile_bins, range_labels
 from engine.audit.selection import Selection
 from engine.errors import InputError
@@ -25,7 +26,7 @@ class Density:
     counts: Ints
     """Widths × x."""
     outside: int
-    """Rows off the map: the extremes of either axis, and missing values."""
+    """Rows off the map: the extremes of either axis, missing values, and cells too small to show."""
 
 
 def width_axes(run: Run) -> list[str]:
@@ -42,7 +43,8 @@ def width_by(selection: Selection, name: str) -> pl.DataFrame:
     width = pl.col("width")
     table = frame.group_by("code").agg(n=pl.len(), mean_width=width.mean(), median_width=width.median()).sort("code")
     labels = pl.Series("group", grouping.labels, dtype=pl.String).gather(table["code"])
-    return table.select(pl.lit(name).alias("column"), labels, pl.exclude("code"))
+    table = table.select(pl.lit(name).alias("column"), labels, pl.exclude("code"))
+    return large_groups(table, selection.run.about.smallest_group)
 
 
 def relative_width(selection: Selection) -> pl.DataFrame:
@@ -52,7 +54,10 @@ def relative_width(selection: Selection) -> pl.DataFrame:
     frame = pl.DataFrame({"code": codes, "actual": actual, "width": selection.measures["width"]})
     share = pl.col("width") / pl.when(pl.col("actual") != 0).then(pl.col("actual").abs())
     table = frame.group_by("code").agg(n=pl.len(), relative_width=share.median()).sort("code")
-    return table.select(pl.Series("range", range_labels(starts, ends)), pl.exclude("code"))
+    least = selection.run.about.smallest_group
+    return large_groups(
+        table.select(pl.Series("range", range_labels(starts, ends, bool(least))), pl.exclude("code")), least
+    )
 
 
 def density(selection: Selection, name: str) -> Density | None:
@@ -66,6 +71,7 @@ def density(selection: Selection, name: str) -> Density | None:
     (x, x_codes), (width, width_codes) = across, up
     shape = len(width) + 2, len(x) + 2
     counts = np.bincount(width_codes * shape[1] + x_codes, minlength=shape[0] * shape[1]).reshape(shape)[1:-1, 1:-1]
+    counts[counts < selection.run.about.smallest_group] = 0
     return Density(x, width, counts, selection.count - int(counts.sum()))
 
 
@@ -77,10 +83,13 @@ def _cells(values: Floats, most: int) -> tuple[Floats, Ints] | None:
         return None
     low, high = np.quantile(sample, TRIMMED, method="lower"), np.quantile(sample, 1 - TRIMMED, method="higher")
     if (sample == np.round(sample)).all():
-        step, start = np.ceil((high - low + 1) / most), low - 0.5  # whole cells, or years would alias into stripes
+        step = np.ceil((high - low + 1) / most)  # whole cells, or years would alias into stripes
+        start = low // step * step - 0.5
     else:
-        step = max((high - low) / (most - 1), abs(high) * 1e-3) or 1.0
-        start = low - step / 2
+        step = float(
+            f"{max((high - low) / (most - 1), abs(high) * 1e-3) or 1:.2g}"
+        )  # round, so no edge is a row's value
+        start = low // step * step
     count = int((high - start) // step) + 1
     codes = np.fmin(np.fmax((values - start) / step + 1, 0), count + 1).astype(np.uint16)
     return start + step * (np.arange(count) + 0.5), codes

@@ -50,7 +50,7 @@ def start_draft(
 ) -> Draft:
     """`order` takes the table's rows to the run's, unless they are in it already."""
     outcomes = pl.DataFrame({"row": file_rows.astype(np.uint32), "actual": target_values(table, about.target)} | units)
-    frames = {"rows": pl.DataFrame(table.columns), "outcomes": outcomes}
+    frames = {"rows": pl.DataFrame({name: table.columns[name] for name in about.columns}), "outcomes": outcomes}
     ordered = frames if order is None else {name: frame[order] for name, frame in frames.items()}
     return Draft(record_id, ordered, {"about": about.model_dump(mode="json")})
 

@@ -10,10 +10,11 @@ from engine.audit.outcomes import COVERED, calibration, sides
 from engine.audit.view import make_view
 from engine.building import leaks, roles
 from engine.building.assembly import finish_draft, provenance, start_draft, target_values, unit_frame
+from engine.building.random_trial import fit_beside_random_split
 from engine.building.split import Plan, plan_split, split_rows
 from engine.building.units import UnitColumns, recognise
 from engine.errors import InputError
-from engine.features import Features, choose_features, feature_matrix
+from engine.features import choose_features, feature_matrix
 from engine.fitting import Fitter, Problem
 from engine.identity import Inputs
 from engine.intervals.methods import held_out_bounds
@@ -68,7 +69,12 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
     del read, table
     run = Run(draft)
     rule = make_view(run).rule
-    fits = Fitter(problem_of(run), cache, spec.scheduler).fit(folds_of(run, spec.folds), progress)
+    fitter, folds = Fitter(problem_of(run), cache, spec.scheduler), folds_of(run, spec.folds)
+    if plan.forward:
+        fits, lesson = fit_beside_random_split(run, fitter, folds, progress)
+        draft.documents["about"]["split"] += lesson
+    else:
+        fits = fitter.fit(folds, progress)
     draft.frames["out-of-fold"], draft.frames["held-out"] = fits.to_frames()
     bounds = held_out_bounds(fits, calibration(run, rule))
     if (copies := clusters.ignored_copies) is not None:
@@ -79,15 +85,16 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
 
 def problem_of(run: Run) -> Problem:
     """What a run's models were fitted on, from its record alone."""
-    about, clusters = run.about, run.clusters()
+    about, moments = run.about, _in_training(run, "time")
     table = Table({name: run.column(name) for name in about.features}, about.columns)
-    features = feature_matrix(table, about.features)
+    features = feature_matrix(table, about.features, about.time if about.forward else None)
     return Problem(
-        Features(features.values[run.training], features.categorical),
+        features.take(run.training),
         run.actual()[run.training],
-        None if clusters is None else clusters[run.training],
+        _in_training(run, "cluster"),
         features.values[run.held_out],
         Recipe.of(RunSpec.parse(about.settings | {"data": ""}), miss_rate(about.level)),
+        moments.clip(0) if about.forward and moments is not None else None,
     )
 
 
@@ -119,7 +126,7 @@ def _column_roles(
     groups = roles.usable_columns(table, [*outcome_columns, *(n for n in dropped if n not in named)])
     audited, notes = roles.choose_audited(table, spec.by, units.auditable(groups), outcome_columns)
     columns = {
-        "columns": table.kinds | {name: "ignored" for name in dropped if name not in (*named, target)},
+        "columns": roles.stored_columns(table, dropped, [target, *named]),
         "features": features,
         "audited": audited,
         "searched": units.searchable(groups),

@@ -85,7 +85,7 @@ def import_roles(table: Table, ends: list[str], bounds: Bounds, spec: ImportSpec
         notes.insert(0, f"What seems computed from the outcome gets no verdict: {listed_names(derived, 20)}.")
     clusters = _copies(table, ends, others, derived, spec)
     about = units.names | {
-        "columns": table.kinds | {name: "ignored" for name in dropped if name not in (*ends, *audited)},
+        "columns": roles.stored_columns(table, dropped, [*ends, *audited]),
         "audited": audited,
         "searched": units.searchable(groups),
         "outcome_columns": [actual, *derived],

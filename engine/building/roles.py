@@ -10,6 +10,7 @@ from engine.arrays import Ints
 from engine.audit.columns import groupable
 from engine.audit.grouping import MAX_GROUPS, MAX_WHOLE_VALUES
 from engine.errors import InputError
+from engine.spec import Kind
 from engine.table import NONE, Table, plain, resolve_column
 from engine.text import counted, listed_names
 
@@ -40,6 +41,13 @@ def with_target(table: Table, target: str) -> tuple[Table, Ints]:
 
 def usable_columns(table: Table, excluded: Sequence[str]) -> list[str]:
     return [name for name, kind in table.kinds.items() if kind != "ignored" and name not in excluded]
+
+
+def stored_columns(table: Table, dropped: Sequence[str], needed: Sequence[str]) -> dict[str, Kind]:
+    """A dropped column is not stored at all, unless the settings also ask for its groups."""
+    known = groupable(table.kinds)
+    gone = set(dropped) - {known[name][0] for name in needed}
+    return {name: kind for name, kind in table.kinds.items() if name not in gone}
 
 
 def choose_audited(

@@ -66,7 +66,7 @@ def _imported(old: Run, table: Table) -> tuple[dict[str, Any], dict[str, pl.Seri
     bounds = Bounds(*(column.to_numpy() for column in old.record.frame("bounds")))
     found = import_roles(table, [spec.actual, spec.lower, spec.upper], bounds, spec)
     kept = [note for note in old.about.notes if not any(words in note for words in OUTDATED_NOTES)]
-    return found.about | {"notes": [*kept, *found.notes]}, found.units
+    return found.about | {"columns": old.about.columns, "notes": [*kept, *found.notes]}, found.units
 
 
 def _fitted(old: Run, table: Table, outcomes: pl.DataFrame) -> tuple[dict[str, Any], dict[str, pl.Series]]:

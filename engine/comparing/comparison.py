@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from engine.audit import coverage, verdicts
+from engine.audit.disclosure import large_groups
 from engine.audit.selection import Partition, Selection
 from engine.audit.summary import require_rows
 from engine.comparing.changes import Sides, change_tests, with_change
@@ -100,7 +101,10 @@ def compare(a: Selection, b: Selection) -> Comparison:
         lone = pl.concat(_lone_groups((a, b), column) for column in columns)
         kept = sides if pairs else _without(sides, columns, lone)
         shared = pl.concat(_shared_groups(kept, column, bool(pairs)) for column in columns)
-        tables += [with_change(shared, sides, scores_compare), lone]
+        groups = pl.concat([with_change(shared, sides, scores_compare), lone], how="diagonal_relaxed")
+        for side, sizes in ((a, "n_a"), (b, "n_b")):
+            groups = large_groups(groups, side.run.about.smallest_group, sizes, within="column")
+        tables.append(groups)
     return Comparison(
         (a, b),
         (coverage.overall(a).row(0, named=True), coverage.overall(b).row(0, named=True)),

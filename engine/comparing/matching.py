@@ -63,7 +63,8 @@ def shared_column(a: Run, b: Run, name: str) -> SharedColumn | str:
         values = _one_spelling(pl.concat(map(as_text, parts)))
     else:
         values = pl.concat([part.to_frame("value") for part in parts], how="vertical_relaxed")["value"]
-    return SharedColumn(name, fold_rare(group_column(values, period), MAX_GROUPS, slice(None)), (first, second))
+    grouping = group_column(values, period, rough=bool(a.about.smallest_group or b.about.smallest_group))
+    return SharedColumn(name, fold_rare(grouping, MAX_GROUPS, slice(None)), (first, second))
 
 
 def _spelling(run: Run, name: str) -> str | None:

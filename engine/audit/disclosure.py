@@ -1,0 +1,90 @@
+"""A run as it is shown to those who may see its figures and not its rows. docs/deployment.md has the rules."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from engine.errors import WithheldError
+from engine.run import Run
+from engine.store.record import Record
+
+if TYPE_CHECKING:
+    from engine.audit.selection import Selection
+
+SMALLEST_GROUP = 10
+SETTINGS_WITH_VALUES = ("filter", "derive", "missing", "not_missing", "params", "search")
+
+
+@dataclass(frozen=True)
+class _Withholding:
+    """A record without its ignored columns, and without the cells that its notes and settings quote."""
+
+    whole: Run
+
+    @property
+    def id(self) -> str:
+        return self.whole.id
+
+    @property
+    def _shown(self) -> dict[str, int]:
+        return {name: at for at, (name, kind) in enumerate(self.whole.about.columns.items()) if kind != "ignored"}
+
+    def frame(self, name: str, column: int | None = None) -> pl.DataFrame:
+        return self.whole.record.frame(name, None if column is None else list(self._shown.values())[column])
+
+    def document(self, name: str) -> Any:
+        if name != "about":
+            return self.whole.record.document(name)
+        about = self.whole.about
+        return about.model_dump() | {
+            "columns": {name: about.columns[name] for name in self._shown},
+            "notes": quoting_only(list(self._shown), about.notes),
+            "settings": {key: value for key, value in about.settings.items() if key not in SETTINGS_WITH_VALUES},
+            "smallest_group": SMALLEST_GROUP,
+        }
+
+
+def without_rows(run: Run) -> Run:
+    record: Record = _Withholding(run)
+    return Run(record, run.cache)
+
+
+def quoting_only(names: list[str], notes: list[str]) -> list[str]:
+    """The notes that quote nothing but these column names."""
+    allowed = {*names, *(f"{name} ({period})" for name in names for period in ("year", "month"))}
+    return [note for note in notes if allowed.issuperset(re.findall("“(.*?)”", note, re.DOTALL))]
+
+
+def require_rows_shown(run: Run) -> None:
+    if run.about.smallest_group:
+        raise WithheldError("This run's figures are public, but its rows are not.")
+
+
+def require_crowd(selection: "Selection") -> None:
+    """A few rows give themselves away, and so does the difference between all rows and all but a few."""
+    least, left_out = selection.run.about.smallest_group, selection.total - selection.count
+    if selection.count < least or 0 < left_out < least:
+        raise WithheldError(
+            f"This run's rows are not public, so a view must keep at least {least} rows, and leave out none or at "
+            f"least {least}. Change the filters."
+        )
+
+
+def large_groups(table: pl.DataFrame, least: int, sizes: str = "n", within: str | None = None) -> pl.DataFrame:
+    """Without the groups under `least` rows, nor as many more as keep subtraction from bringing those back.
+
+    `within` names the column that tells one set of groups from another.
+    """
+    if not least or not table.height:
+        return table
+    n = table[sizes].fill_null(0).to_numpy()
+    hidden = (n > 0) & (n < least)
+    sets = table[within].rank("dense").to_numpy() if within else np.zeros(len(n))
+    for own in (sets == each for each in np.unique(sets)):
+        others = np.flatnonzero(own & (n >= least))
+        if 0 < n[own & hidden].sum() < least and len(others):
+            hidden[others[n[others].argmin()]] = True
+    return table.filter(~hidden)
