@@ -36,4 +36,5 @@ def with_included(finding: dict[str, Any]) -> str:
 def included(finding: dict[str, Any]) -> str | None:
     """Names what is shown under a finding."""
     places = [each["brief"] for each in finding["includes"]]
-    return f"It also accounts for the shortfall where {listed(places, most=4)}." if places else None
+    opening = "That includes" if finding["kind"] == "overall" else "These rows also account for"
+    return f"{opening} the shortfall where {listed(places, most=4)}." if places else None

@@ -72,6 +72,7 @@ def test_the_commands_run(page, store, tmp_path, monkeypatch):
     cars[:24].write_csv("small.csv")
     if page.name == "own-model.md":
         (tmp_path / "boosted.toml").write_text(blocks(text, "toml")[0])
+        (tmp_path / "policy.toml").write_text(blocks(text, "toml")[1])
         inputs, price = cars.select("Production year", "Power (kW)"), cars["Price"].to_numpy()
         names = {"X_train": inputs[:1000], "X_test": inputs[1000:], "y_train": price[:1000], "y_test": price[1000:]}
         exec(blocks(text, "python")[0], names | {"estimator": LinearRegression()})

@@ -83,7 +83,10 @@ def _gauge(overall: dict[str, Any], view: View) -> Node:
 
     def placed(style: str, start: float, end: float, label: str | None = None) -> Node:
         box = {"left": f"{(start - left) / (right - left):.2%}", "width": f"{(end - start) / (right - left):.2%}"}
-        return html.Div(label and html.Span(label), className=style, style=box)
+        inward = {
+            "transform": f"translateX({-(start - left) / (right - left):.0%})"
+        }  # so that it never runs off the edge
+        return html.Div(label and html.Span(label, style=inward), className=style, style=box)
 
     marks = [
         placed("tolerance", lowest, level),
@@ -124,8 +127,9 @@ def _finding(context: RunContext, finding: dict[str, Any]) -> Node:
     path, _, query = finding["link"].partition("?")
     content = [blocks.link(finding["text"], replace(Address.parse(path, query), prefix=context.address.prefix))]
     if included := finding["includes"]:
-        items = html.Ul([_finding(context, each) for each in included[:MOST_INCLUDED]], className="findings")
-        content.append(html.Details([html.Summary(wording.included(finding)), None if context.printing else items]))
+        shown = included if context.printing else included[:MOST_INCLUDED]
+        items = html.Ul([_finding(context, each) for each in shown], className="findings")
+        content.append(items if context.printing else html.Details([html.Summary(wording.included(finding)), items]))
     return html.Li(html.Div(content), className=f"verdict {finding['tone']}")
 
 

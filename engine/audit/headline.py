@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import polars as pl
@@ -92,8 +93,8 @@ def _opening(selection: Selection, overall: Figures, short: Sequence[Finding], w
     if not bounded:
         return f"These intervals cannot be judged against their {promised} promise."
     held = f"{percent(overall['bounded_coverage'])} of {_rows(selection, overall, bounded)}"
-    where = _where([finding.brief for finding in short if finding.brief])
-    if overall["verdict"] == "short":
+    where = _where([str(finding.brief) for finding in takewhile(lambda finding: finding.brief, short)])
+    if overall["verdict"] == "short":  # only the places that rank before the overall finding are worse than it
         worst = f" They are worst where {where}." if where else ""
         return f"These intervals fall short: they promise {promised} and hold only {held}.{worst}"
     if where:

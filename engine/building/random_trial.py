@@ -9,7 +9,7 @@ from engine.intervals.ranks import conformal_quantile
 from engine.progress import Progress
 from engine.run import Run
 from engine.splitting import assign_folds
-from engine.text import percent
+from engine.text import level_text, percent
 
 PARTS = 8  # one calibrates, one is tested, and the others train
 FEWEST_MISSES = 10
@@ -30,8 +30,8 @@ def fit_beside_random_split(run: Run, fitter: Fitter, folds: Ints, progress: Pro
     claimed = (scores[~calibrates] <= margin).mean()
     held = (_scores(later, run.actual()[run.held_out]) <= margin).mean()
     return fits, (
-        f" Split at random instead, a model would have claimed {percent(claimed)}, and then held {percent(held)} of "
-        "the latest rows."
+        f" Split at random instead, a model aiming at {level_text(about.level)} would have claimed "
+        f"{percent(claimed)}, and then held {percent(held)} of the latest rows."
     )
 
 
