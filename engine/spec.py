@@ -55,6 +55,7 @@ class Reading(Settings):
     decimal: Literal[".", ","] | None = None
     date_order: Literal["day-first", "month-first"] | None = None
     missing: tuple[str, ...] = ()
+    not_missing: tuple[str, ...] = ()
     types: dict[str, Kind] = {}
     derive: dict[str, str] = {}
     rename: dict[str, str] = {}

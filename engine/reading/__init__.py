@@ -13,6 +13,7 @@ from engine.reading.columns import Role, understand
 from engine.reading.conventions import Context
 from engine.reading.expressions import derive_columns, find_column, rename_columns, rows_passing
 from engine.reading.files import load_sheet
+from engine.reading.missing_codes import question_codes
 from engine.reading.notes import Notes
 from engine.reading.sheet import Sheet, check_size
 from engine.reading.stacking import aligned
@@ -38,12 +39,14 @@ def read_table(
     *,
     numbers: Sequence[str] = (),
     keep: Sequence[str] = (),
+    outcomes: Sequence[str] = (),
     sample_rows: int | None = None,
 ) -> ReadResult:
     """Stack the files and understand their columns alike.
 
-    The columns in `numbers` come out as numbers, and those in `keep` are never ignored. With `sample_rows`, only
-    the first rows of each file are understood.
+    The columns in `numbers` come out as numbers, and those in `keep` are never ignored. What looks like a code for
+    “no value” stops the reading if it is in `numbers` or `outcomes`. With `sample_rows`, only the first rows of each
+    file are understood, and such a code is only noted.
     """
     notes = Notes()
     contexts = _load(paths, reading, notes, sample_rows)
@@ -52,7 +55,8 @@ def read_table(
     check_size(" with ".join(path.name for path in paths), rows=rows_read)
     columns: dict[str, pl.Series] = {}
     kinds: dict[str, Kind] = {}
-    for name, role in _roles(list(contexts[0].sheet.columns), reading, numbers, keep).items():
+    roles = _roles(list(contexts[0].sheet.columns), reading, numbers, keep)
+    for name, role in roles.items():
         values, kinds[name] = _stacked_column(name, role, contexts, notes)
         columns[name] = values.rechunk()
     if reading.filter:
@@ -63,6 +67,9 @@ def read_table(
         if not any(file_rows) and sample_rows is None:
             raise InputError(f"The filter {quoted(reading.filter)} keeps none of the {counted(rows_read, 'row')}.")
         notes.say(f"The filter “{reading.filter}” kept {sum(file_rows):,} of {counted(rows_read, 'row')}.")
+    decisive = [resolve_column(name, columns) for name in (*numbers, *outcomes) if sample_rows is None]
+    amounts = {name: columns[name] for name, role in roles.items() if kinds[name] == "number" and not role.is_dropped}
+    question_codes(amounts, decisive, reading.not_missing, notes)
     return ReadResult(Table(columns, kinds, notes.sentences()), file_rows, rows_read)
 
 
