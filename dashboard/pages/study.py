@@ -65,6 +65,7 @@ def document(explorer: Explorer) -> dict[str, Any]:
         "metric": "accuracy" if study.about["classification"] else "r2",
         **vars(view),
         **across.filter(k=view.k).row(0, named=True),
+        "warnings": study.warnings(view),
         "folds": study.fold_scores(view).to_dicts(),
         "gain": vars(gain) | {"real": gain.real},
         "mistakes": study.mistakes().to_dicts(),
@@ -91,6 +92,7 @@ def page(visitor: Visitor, address: Address) -> Page:
     body = [
         simulated_label() if about["simulated"] else None,
         _toolbar(explorer),
+        *map(blocks.notice, explorer.study.warnings(view)),
         _small_class_notice(explorer),
         _this_split(explorer),
         _across_k(explorer),

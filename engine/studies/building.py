@@ -1,6 +1,7 @@
 """Precomputes a study: every candidate on every fold, for every k and shuffle."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,8 @@ from sklearn.datasets import load_wine
 from engine.arrays import Ints
 from engine.building import roles
 from engine.building.assembly import provenance, target_values
+from engine.building.identities import break_identities
+from engine.building.leaks import derived_from, find_leaks
 from engine.errors import InputError
 from engine.features import choose_features, feature_matrix
 from engine.identity import Inputs
@@ -21,6 +24,7 @@ from engine.spec import Candidate, StudySpec
 from engine.splitting import find_clusters
 from engine.store.record import Draft
 from engine.studies import mistakes
+from engine.studies.queries import leak_notes, small_fold_notes
 from engine.studies.scoring import Dataset, score_split
 from engine.table import Table
 
@@ -37,7 +41,9 @@ def build_study(spec: StudySpec, inputs: Inputs, progress: Progress) -> tuple[Dr
     progress("Reading the data", 0, 1)
     numbers = [spec.target] if spec.task == "regression" else []
     keep = roles.named_columns(spec.target, *spec.features, spec.group)
-    return _study(read_table(inputs.paths, spec, numbers=numbers, keep=keep).table, spec, inputs, progress)
+    outcomes = [] if spec.task == "classification" else [spec.target]
+    read = read_table(inputs.paths, spec, numbers=numbers, keep=keep, outcomes=outcomes)
+    return _study(read.table, spec, inputs, progress)
 
 
 def build_wine_study(study_id: str, progress: Progress) -> tuple[Draft, dict[str, Any]]:
@@ -77,15 +83,14 @@ def sweep_scores(
 def _study(table: Table, spec: StudySpec, inputs: Inputs, progress: Progress) -> tuple[Draft, dict[str, Any]]:
     target = table.resolve(spec.target)
     table = roles.keep_rows(table, table.columns[target].is_not_null(), f"no value of “{target}”")[0]
-    entity = [spec.group] if spec.group and not spec.features else []
-    names = choose_features(table, spec.features, [target, *map(table.resolve, [*spec.drop, *entity])])
-    clusters = find_clusters(table, names, target, spec)
     classes = table.columns[target].unique().sort() if _is_classification(table.columns[target], spec) else None
+    names, left_out_notes, leaks = _features(table, target, spec, classes is not None)
+    clusters = find_clusters(table, names, target, spec)
     outcome = (
         target_values(table, target) if classes is None else classes.search_sorted(table.columns[target]).to_numpy()
     )
     data = Dataset(feature_matrix(table, names), outcome, clusters.ids, classes is not None)
-    notes = [*table.notes, *clusters.notes]
+    notes = [*table.notes, *left_out_notes, *leak_notes(leaks), *clusters.notes]
     if table.height > spec.max_rows:
         data = data.take(_sample(data, spec))
         notes.append(
@@ -112,12 +117,29 @@ def _study(table: Table, spec: StudySpec, inputs: Inputs, progress: Progress) ->
         "repeats": spec.repeats,
         "mistakes": {"rows": min(len(data.target), mistakes.MOST_ROWS), "noise": mistakes.NOISE_COLUMNS}
         | {"selected": mistakes.SELECTED, "settings": mistakes.SETTINGS},
-        "notes": notes,
+        "leaks": leaks,
+        "notes": [*notes, *small_fold_notes(scores, data.classification)],
     }
     schema = {"mistake": pl.String, "repeat": pl.Int64, "claimed": pl.Float64, "honest": pl.Float64}
     frames = {"scores": scores, "splits": pl.DataFrame(splits), "mistakes": pl.DataFrame(made, schema, orient="row")}
     card = {key: about[key] for key in ("created", "target", "rows", "classification", "simulated")}
     return Draft(inputs.record_id, frames, {"about": about}), card
+
+
+def _features(
+    table: Table, target: str, spec: StudySpec, classification: bool
+) -> tuple[list[str], list[str], list[str]]:
+    """The features, notes on those that were left out, and the leaks that remain."""
+    entity = [table.resolve(spec.group)] if spec.group else []
+    derived = [name for name in derived_from(target, spec) if name in table.columns]
+    unwanted = [target, *map(table.resolve, spec.drop), *([] if spec.features else entity + derived)]
+    names = choose_features(table, spec.features, unwanted)
+    identities = break_identities(table, target, names, [table.resolve(name) for name in spec.features])
+    names = [name for name in names if not any(name in identity.left_out for identity in identities)]
+    as_scored = replace(table, kinds=table.kinds | {target: "category"}) if classification else table
+    found = find_leaks(as_scored, target, names)
+    found |= {identity.columns: identity.evidence for identity in identities if not identity.left_out}
+    return names, [identity.note for identity in identities if identity.left_out], list(found.values())
 
 
 def _gather(tasks: Sequence[Any], stage: str, scheduler: str | None, progress: Progress) -> list[Any]:

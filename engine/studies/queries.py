@@ -13,10 +13,13 @@ from engine.arrays import Floats, Ints
 from engine.errors import InputError
 from engine.memo import memoized
 from engine.store.record import Record
-from engine.text import listed_names
+from engine.text import counted, listed_names
 
 DEFAULT_K = 5
 RISK = 0.05
+MOST_LEAKS_NAMED = 5
+FEWEST_ROWS_FOR_ACCURACY = 6
+FEWEST_ROWS_FOR_R2 = 10
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,12 @@ class Study:
     def fold_scores(self, view: StudyView) -> pl.DataFrame:
         return self._scores(view.a).filter(k=view.k, repeat=view.shuffle).select("fold", "rows", "score", "seconds")
 
+    def warnings(self, view: StudyView) -> list[str]:
+        classification = self.about["classification"]
+        rows = _too_small(self._scores(view.a), classification).get(view.k)
+        small_folds = [f"With {view.k} folds, {_why_too_small(rows, classification)}"] if rows else []
+        return [*leak_notes(self.about.get("leaks", [])), *small_folds]  # a study of format 1 has no such key
+
     def fold_of_row(self, view: StudyView) -> Ints:
         return self._frame("splits")[f"{view.k}-{view.shuffle}"].to_numpy()
 
@@ -112,6 +121,37 @@ class Study:
     @memoized
     def _frame(self, name: str) -> pl.DataFrame:
         return self._record.frame(name)
+
+
+def leak_notes(leaks: list[str]) -> list[str]:
+    if not leaks:
+        return []
+    more = f"; and {len(leaks) - MOST_LEAKS_NAMED:,} more" if len(leaks) > MOST_LEAKS_NAMED else ""
+    return [
+        f"The features may give the target away: {'; '.join(leaks[:MOST_LEAKS_NAMED])}{more}. The scores are too "
+        "good unless a new row has those columns before its target. Leave one out with --drop."
+    ]
+
+
+def small_fold_notes(scores: pl.DataFrame, classification: bool) -> list[str]:
+    if not (small := _too_small(scores, classification)):
+        return []
+    return [f"From k = {min(small)}, {_why_too_small(small[min(small)], classification)}"]
+
+
+def _too_small(scores: pl.DataFrame, classification: bool) -> dict[int, int]:
+    """The rows of the smallest fold in any shuffle, for each k at which they are too few."""
+    fewest = FEWEST_ROWS_FOR_ACCURACY if classification else FEWEST_ROWS_FOR_R2
+    return dict(scores.group_by("k").agg(pl.col("rows").min()).filter(pl.col("rows") < fewest).iter_rows())
+
+
+def _why_too_small(rows: int, classification: bool) -> str:
+    reason = (
+        f"one wrong row moves its accuracy by {100 / rows:.0f} points"
+        if classification
+        else "R² divides by the spread of those few rows, so it swings wildly and drags the mean down"
+    )
+    return f"a fold is down to {counted(rows, 'row')}, too few to score: {reason}."
 
 
 def corrected_test(differences: Floats, k: int) -> Gain:
