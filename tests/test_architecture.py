@@ -9,7 +9,18 @@ from tests.support import ROOT
 WEB_LIBRARIES = {"dash", "plotly", "flask", "flask_compress", "werkzeug", "gunicorn", "jinja2", "markupsafe"}
 TEST_ONLY = {"pandas", "mapie", "fairlearn", "sliceline", "pickle", "tests", "benchmarks"}
 # Each layer may import those before it.
-ENGINE_LAYERS = ["reading", "intervals", "models", "store", "audit", "comparing", "building", "studies", "jobs"]
+ENGINE_LAYERS = [
+    "reading",
+    "intervals",
+    "leaks",
+    "models",
+    "store",
+    "audit",
+    "comparing",
+    "building",
+    "studies",
+    "jobs",
+]
 DASHBOARD_LAYERS = ["ui", "figures", "pages", "web", "cli"]
 
 

@@ -34,6 +34,13 @@ def test_each_file_gives_its_right_values(store, real_data, file, target, read, 
     assert (data["rows_read"], data["rows_used"], data["target_mean"]) == (read, used, pytest.approx(mean, rel=1e-7))
     assert bool(data["leaks"]) == bool(leaks) and all(name in " ".join(data["leaks"]) for name in leaks)
     assert summary["overall"]["verdict"] != "short"
+    assert data["time"] == {"bike.csv": "datetime", "air-quality-uci.csv": "Date"}.get(file)
+    assert not leaks or not set(leaks) <= set(data["features"])
+
+
+def test_the_air_qualitys_missing_code_is_questioned(store, real_data):
+    result = coverlens(store.home, "run", real_data / "air-quality-uci.csv", "--target", "T")
+    assert result.returncode == 2 and "--missing=-200" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -43,6 +50,7 @@ def test_the_covid_forecasts_fall_short(store, real_data, lower, upper, level, c
     bounds = "--lower", f"value.{lower}", "--upper", f"value.{upper}", "--level", level
     summary = audit(store, "import", real_data / "preds-covid-hub.csv", "--actual", "truth", *bounds)
     assert (summary["verdict"], summary["overall"]["covered"], summary["overall"]["n"]) == ("short", covered, 1664)
+    assert summary["data"]["time"] == "target_end_date" and summary["overall"]["unanswered"] == 3160 - 1664
     assert not {"pit_lower", "pit_upper", "ae", "wgt_pen_l", "wgt_pen_u"} & set(summary["data"]["audited"])
 
 

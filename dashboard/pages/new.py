@@ -81,8 +81,11 @@ def _upload(visitor: Visitor, address: Address) -> Path:
 
 
 def _reading(address: Address) -> dict[str, Any]:
-    markers = [marker.strip() for marker in (address.get("missing") or "").split(";") if marker.strip()]
-    return {key: address.get(key) for key in ("sheet", "encoding", "decimal", "date_order")} | {"missing": markers}
+    markers = {
+        key: [marker.strip() for marker in (address.get(key) or "").split(";") if marker.strip()]
+        for key in ("missing", "not_missing")
+    }
+    return {key: address.get(key) for key in ("sheet", "encoding", "decimal", "date_order")} | markers
 
 
 @memoized
@@ -186,6 +189,7 @@ def _reading_options(address: Address, opened: bool) -> Node:
         controls.select("Decimal mark", "decimal", decimals, address.get("decimal"), "Work it out", True),
         controls.select("Date order", "date_order", orders, address.get("date_order"), "Work it out", True),
         controls.text_box("Missing markers, separated by ;", "missing", address.get("missing"), "-200; n.d."),
+        controls.text_box("Not missing, though they look it", "not_missing", address.get("not_missing"), "-200"),
         controls.text_box("Sheet", "sheet", address.get("sheet")),
         controls.text_box("Encoding", "encoding", address.get("encoding")),
     )

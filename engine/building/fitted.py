@@ -5,20 +5,22 @@ from typing import Any
 import numpy as np
 
 from engine.arrays import Floats, Ints
-from engine.audit.columns import groupable
 from engine.audit.outcomes import COVERED, calibration, sides
 from engine.audit.view import make_view
-from engine.building import leaks, roles
+from engine.building import roles
 from engine.building.assembly import finish_draft, provenance, start_draft, target_values, unit_frame
+from engine.building.predictors import column_roles
 from engine.building.random_trial import fit_beside_random_split
-from engine.building.split import Plan, plan_split, split_rows
-from engine.building.units import UnitColumns, recognise
+from engine.building.split import plan_split, split_rows
+from engine.building.stated_level import question_alpha
+from engine.building.units import recognise
 from engine.errors import InputError
-from engine.features import choose_features, feature_matrix
+from engine.features import feature_matrix
 from engine.fitting import Fitter, Problem
 from engine.identity import Inputs
 from engine.intervals.methods import held_out_bounds
 from engine.intervals.ranks import conformal_rank, miss_rate
+from engine.leaks.resemblance import derived_from
 from engine.models.searchable import Recipe
 from engine.progress import Progress
 from engine.reading import read_table
@@ -27,20 +29,21 @@ from engine.spec import RunSpec
 from engine.splitting import assign_folds, contiguous_folds, find_copies
 from engine.store.cache import Cache
 from engine.store.record import Draft
-from engine.table import NONE, Table, resolve_column
-from engine.text import counted, listed_names, percent, readable
+from engine.table import NONE, Table
+from engine.text import percent, readable
 
 
 def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -> tuple[Draft, dict[str, Any]]:
+    question_alpha(spec.level)
     progress("Reading the data", 0, 1)
     keep = roles.named_columns(*spec.features, *spec.by, spec.group, spec.calibrate, spec.time)
     read = read_table(inputs.paths, spec, numbers=[spec.target], keep=keep)
     target = read.table.resolve(spec.target)
     table, file_rows = roles.with_target(read.table, target)
     actual = target_values(table, target)
-    units = recognise(table, [target, *leaks.derived_from(target, spec)], spec.time, NONE, spec.group)
+    units = recognise(table, [target, *derived_from(target, spec)], spec.time, NONE, spec.group)
     plan = plan_split(table, units, file_rows >= read.file_rows[0], spec)
-    columns, notes = _column_roles(table, target, units, plan, spec)
+    columns, notes = column_roles(table, target, units, plan, spec)
     clusters = find_copies(table, [*columns["features"], *filter(None, [units.time])], target, spec)
     if plan.apart is not None:
         clusters = clusters.joined(plan.apart)
@@ -50,7 +53,7 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
         raise InputError(f"“{target}” is {readable(actual[0])} in every row, so there is nothing to predict.")
     about = About(
         **provenance(spec, inputs),
-        **columns | units.names,
+        **columns,
         forward=plan.forward,
         split=plan.sentence,
         target=target,
@@ -108,38 +111,6 @@ def folds_of(run: Run, count: int) -> Ints:
 def _in_training(run: Run, kind: UnitKind) -> Ints | None:
     units = run.units(kind)
     return None if units is None else units[run.training]
-
-
-def _column_roles(
-    table: Table, target: str, units: UnitColumns, plan: Plan, spec: RunSpec
-) -> tuple[dict[str, Any], list[str]]:
-    dropped = [table.resolve(name) for name in spec.drop]
-    entity = [] if plan.apart is None else [str(units.entity)]  # new entities would be labels that no model has seen
-    if target in map(table.resolve, spec.features):
-        raise InputError(f"“{target}” is the target, so it cannot also be a feature.")
-    derived = [name for name in leaks.derived_from(target, spec) if name in table.columns]
-    features = choose_features(table, spec.features, [target, *dropped, *([] if spec.features else entity + derived)])
-    found = leaks.find_leaks(table, target, roles.usable_columns(table, [target]))
-    # A column that the user audits by name is a real group, however well it predicts.
-    named = [resolve_column(name, groupable(table.kinds)) for name in (*spec.by, spec.calibrate) if name]
-    outcome_columns = [target, *derived, *dict.fromkeys(n for names in found for n in names if n not in named)]
-    groups = roles.usable_columns(table, [*outcome_columns, *(n for n in dropped if n not in named)])
-    audited, notes = roles.choose_audited(table, spec.by, units.auditable(groups), outcome_columns)
-    columns = {
-        "columns": roles.stored_columns(table, dropped, [target, *named]),
-        "features": features,
-        "audited": audited,
-        "searched": units.searchable(groups),
-        "outcome_columns": outcome_columns,
-        "leaks": [evidence for names, evidence in found.items() if set(names) <= set(features)],
-        "calibrate": named[-1] if spec.calibrate else None,
-    }
-    if columns["calibrate"] in outcome_columns:
-        raise InputError(f"Cannot calibrate by “{spec.calibrate}”: a new row does not have it before its target.")
-    return columns, [
-        f"Predicted “{target}” from {counted(len(features), 'column')}: {listed_names(features, 20)}.",
-        *notes,
-    ]
 
 
 def _flattery(seen: np.ndarray, covered: np.ndarray) -> list[str]:

@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from engine.building import leaks, roles
+from engine.building import roles
 from engine.building.assembly import finish_draft, provenance, start_draft, target_values, unit_frame
+from engine.building.precision import at_shared_precision
+from engine.building.stated_level import check_stated_level
 from engine.building.units import recognise
 from engine.errors import InputError
 from engine.identity import Inputs
 from engine.intervals.methods import Bounds
+from engine.leaks.outcome_columns import follow_the_error
+from engine.leaks.resemblance import derived_from
 from engine.progress import Progress
 from engine.reading import ReadResult, read_table
 from engine.run import About
@@ -76,8 +80,8 @@ def import_roles(table: Table, ends: list[str], bounds: Bounds, spec: ImportSpec
     answered = replace(table, columns={name: column.head(count) for name, column in table.columns.items()})
     dropped = [table.resolve(name) for name in spec.drop]
     others = roles.usable_columns(table, [*ends, *dropped])
-    derived = leaks.follow_the_error(answered, others, target_values(answered, actual), bounds)
-    derived += [name for name in leaks.derived_from(actual, spec) if name in others and name not in derived]
+    derived = follow_the_error(answered, others, target_values(answered, actual), bounds)
+    derived += [name for name in derived_from(actual, spec) if name in others and name not in derived]
     units = recognise(table, [*ends, *derived], spec.time, spec.origin, spec.group)
     groups = [name for name in others if name not in derived]
     audited, notes = roles.choose_audited(answered, spec.by, units.auditable(groups), [actual])
@@ -106,11 +110,13 @@ def _copies(table: Table, ends: list[str], others: list[str], derived: list[str]
 
 
 def _bounds(table: Table, actual_name: str, lower_name: str, upper_name: str, level: float) -> Bounds:
-    lower, upper = target_values(table, lower_name), target_values(table, upper_name)
+    actual, lower, upper = (target_values(table, name) for name in (actual_name, lower_name, upper_name))
+    lower, upper = at_shared_precision(actual, lower, upper)
     crossed = lower > upper
     if crossed.any() and crossed.sum() >= NEARLY_ALL * (lower != upper).sum():
         raise InputError(
             f"The two columns look swapped: “{lower_name}” is above “{upper_name}” in {crossed.sum():,} of "
             f"{counted(table.height, 'row')}. Give “{upper_name}” as the lower bound and “{lower_name}” as the upper."
         )
+    check_stated_level(level, lower_name, upper_name, float(((lower <= actual) & (actual <= upper)).mean()))
     return Bounds(lower, upper, crossed)

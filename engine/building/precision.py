@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats, Mask
-from engine.building.sample import sample_rows
+from engine.leaks.sample import sample_rows
 
 FIFTEEN_DIGITS = 1e-14
 

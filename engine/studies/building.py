@@ -12,11 +12,11 @@ from sklearn.datasets import load_wine
 from engine.arrays import Ints
 from engine.building import roles
 from engine.building.assembly import provenance, target_values
-from engine.building.identities import break_identities
-from engine.building.leaks import derived_from, find_leaks
 from engine.errors import InputError
 from engine.features import choose_features, feature_matrix
 from engine.identity import Inputs
+from engine.leaks.identities import break_identities
+from engine.leaks.resemblance import derived_from, find_leaks
 from engine.parallel import run_tasks
 from engine.progress import Progress
 from engine.reading import read_table

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from engine.errors import InputError
-from tests.support import LINEAR, bring, fit, select, shops
+from tests.support import LINEAR, bring, fit, intervals, select, shops
 
 
 def test_imported_rows_follow_the_stated_rules(store):
@@ -39,10 +39,30 @@ def test_a_feature_that_gives_the_target_away_is_named_and_never_audited(store):
     part = pl.Series(np.random.default_rng(1).uniform(0, 100, 500))
     frame = shops(500).with_columns(tax=(pl.col("sales") * 0.2).round(1), cash=part, card=pl.col("sales") - part)
     about = fit(store, frame.drop("tax"), estimator=LINEAR).about
-    assert about.leaks == ["“sales” is a weighted sum of “cash” and “card”"]
+    assert about.left_out == {"“sales” is “cash” + “card”": ["cash", "card"]} and "cash" not in about.features
     assert not {"cash", "card"} & {*about.audited, *about.searched}
-    assert "“tax” ranks the rows" in fit(store, frame.drop("cash", "card"), estimator=LINEAR).about.leaks[0]
+    kept = fit(store, frame, estimator=LINEAR, features=["cash", "card"]).record.document("summary")
+    assert kept["data"]["features"] == ["cash", "card"] and "may give the target away" in kept["headline"]
+    rough = frame.drop("cash", "card").with_columns(pl.col("tax") + part / 500)
+    assert "“tax” ranks the rows" in fit(store, rough, estimator=LINEAR).about.leaks[0]
     assert not fit(store, frame, estimator=LINEAR, drop=["tax", "card"]).about.leaks
+
+
+def test_an_import_questions_its_level_and_compares_at_the_coarser_precision(store):
+    values = np.random.default_rng(0).uniform(0, 9, 200).round(1)
+    frame = pl.DataFrame({"y": values, "lo-80": values.astype(np.float32), "hi-80": (values + 1).astype(np.float32)})
+    with pytest.raises(InputError, match="80%"):
+        bring(store, frame, lower="lo-80", upper="hi-80")
+    summary = bring(store, frame, lower="lo-80", upper="hi-80", level=0.8).record.document("summary")
+    assert summary["overall"]["covered"] == 200
+
+
+def test_a_group_that_fails_completely_is_the_first_finding_and_a_flag_is_none(store):
+    depot = np.arange(1800) % 9
+    flag = np.where(depot == 4, "miss", "hit")
+    frame = intervals(depot != 4, depot=[f"d{each}" for each in depot], result=flag).with_columns(twice=2 * pl.col("y"))
+    summary = bring(store, frame).record.document("summary")
+    assert (summary["findings"][0]["id"], summary["data"]["audited"]) == ("group: depot is d4", ["depot"])
 
 
 def test_a_column_derived_from_the_target_is_no_default_feature(store):
@@ -62,6 +82,7 @@ def test_lower_bounds_stop_at_zero_only_if_no_target_is_negative(store):
     [
         (10, {}, "needs at least 9 calibration rows, and there are 8"),
         (100, {"level": -5}, "between 0 and 1"),
+        (100, {"level": 0.1}, "0.9"),
         (100, {"target": "Sale"}, "Did you mean “sales”"),
         (100, {"by": ["sales"]}, "select on the outcome"),
         (100, {"features": ["sales"]}, "cannot also be a feature"),

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from engine.arrays import Floats
-from engine.building.sample import finite
+from engine.leaks.sample import finite
 
 FLOAT64_NOISE = 1e-12
 FLOAT32_NOISE = 2.0**-23

@@ -14,15 +14,15 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from engine.arrays import Floats, Ints
-from engine.building.error_measures import Forecasts, Measure, excess, position
-from engine.building.formulas import FormulaSearch, exact_sum
-from engine.building.identities import MOST_FORMULAS, TARGET_STEPS
-from engine.building.outcome_names import is_yes_or_no, letter_words, names_an_outcome
-from engine.building.rounding import Written
-from engine.building.sample import FEWEST_ROWS, finite, floats, rank_correlation, ranks, sample_rows
-from engine.building.steps import FLAG_LEVELS, Steps, steps
-from engine.building.suspects import by_suspicion, is_total
 from engine.intervals.methods import Bounds
+from engine.leaks.error_measures import Forecasts, Measure, excess, position
+from engine.leaks.formulas import FormulaSearch, exact_sum
+from engine.leaks.identities import MOST_FORMULAS, TARGET_STEPS
+from engine.leaks.outcome_names import is_yes_or_no, letter_words, names_an_outcome
+from engine.leaks.rounding import Written
+from engine.leaks.sample import FEWEST_ROWS, finite, floats, rank_correlation, ranks, sample_rows
+from engine.leaks.steps import FLAG_LEVELS, Steps, steps
+from engine.leaks.suspects import by_suspicion, is_total
 from engine.table import Table
 
 EXTRA_ROWS = 100

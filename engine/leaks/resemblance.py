@@ -1,4 +1,4 @@
-"""Columns that give the target away."""
+"""Columns that all but equal the target, or that the spec derives from it."""
 
 from collections.abc import Sequence
 
@@ -6,13 +6,10 @@ import numpy as np
 import polars as pl
 
 from engine.arrays import Floats
-from engine.building.identities import break_identities, sample_of
-from engine.building.outcome_columns import follow_the_error
-from engine.building.sample import FEWEST_ROWS, floats, rank_correlation, ranks
+from engine.leaks.identities import break_identities, sample_of
+from engine.leaks.sample import FEWEST_ROWS, floats, rank_correlation, ranks
 from engine.spec import Reading
 from engine.table import Table, plain
-
-__all__ = ["derived_from", "find_leaks", "follow_the_error"]
 
 SAME_ORDER = 0.98
 

@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.building.identities import break_identities
-from engine.building.leaks import find_leaks
+from engine.leaks.identities import break_identities
+from engine.leaks.resemblance import find_leaks
 from engine.table import Table
 
 

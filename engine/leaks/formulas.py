@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from engine.arrays import Floats, Mask
-from engine.building.rounding import Written
-from engine.building.sample import FEWEST_ROWS
+from engine.leaks.rounding import Written
+from engine.leaks.sample import FEWEST_ROWS
 
 Shape = Literal["sum", "product", "logarithm"]
 Scale = Callable[[Floats], Floats]

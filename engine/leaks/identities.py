@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from engine.building.formulas import Formula, FormulaSearch
-from engine.building.rounding import Written
-from engine.building.sample import FEWEST_ROWS, floats, rank_correlation, sample_rows
-from engine.building.suspects import by_suspicion, is_total
+from engine.leaks.formulas import Formula, FormulaSearch
+from engine.leaks.rounding import Written
+from engine.leaks.sample import FEWEST_ROWS, floats, rank_correlation, sample_rows
+from engine.leaks.suspects import by_suspicion, is_total
 from engine.table import Table
 from engine.text import amount, listed_names
 

@@ -8,8 +8,8 @@ from itertools import combinations
 import numpy as np
 
 from engine.arrays import Floats, Mask
-from engine.building.rounding import Written
-from engine.building.sample import finite
+from engine.leaks.rounding import Written
+from engine.leaks.sample import finite
 
 Formula = Callable[..., Floats]
 

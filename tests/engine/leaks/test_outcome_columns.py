@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from engine.building.outcome_columns import follow_the_error
 from engine.intervals.methods import Bounds
+from engine.leaks.outcome_columns import follow_the_error
 from engine.reading import read_table
 from engine.spec import Reading
 from engine.table import Table

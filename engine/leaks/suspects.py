@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from engine.building.formulas import Formula
-from engine.building.rounding import Written
+from engine.leaks.formulas import Formula
+from engine.leaks.rounding import Written
 from engine.reading.usefulness import name_words
 
 DIFFERENCE_WORDS = {"profit", "margin", "net", "gain", "change", "diff", "difference", "delta", "growth", "surplus"}
