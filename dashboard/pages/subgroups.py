@@ -75,7 +75,9 @@ def _explained(context: RunContext, name: str, groups: pl.DataFrame) -> Node:
         return None
     sentences = []
     for finding in summarise(context.selection, group_widths=False)["findings"]:
-        inside = [each["conditions"][0] for each in finding["includes"] if each["kind"] == "group" and each["n"]]
+        inside = [
+            each["conditions"][0] for each in finding["includes"] if each["kind"] == "group" and each["conditions"]
+        ]
         if finding["brief"] and (labels := [each["values"][0] for each in inside if each["column"] == name]):
             sentences.append(f"The shortfall of {listed(labels)} comes from the rows where {finding['brief']}.")
     return blocks.notice(" ".join(sentences)) if sentences else None

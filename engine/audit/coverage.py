@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -86,39 +85,23 @@ def audited_groups(selection: Selection, widths: bool = False) -> pl.DataFrame:
 
 
 def checked_columns(run: Run) -> list[str]:
-    """The audited columns. Nothing else would find a bad month or a broken entity, so theirs are always checked."""
-    about, names = run.about, list(run.about.audited)
-    time, entity = (
-        name if about.columns.get(str(name), "ignored") != "ignored" else None for name in (about.time, about.entity)
-    )
-    if time:
-        finest = f"{time} (month)" if about.columns[time] == "date" else time
-        periods = [groups(run, name).labels for name in names if source_column(run, name) == time]
-        names += [finest] * (groups(run, finest).labels not in periods)
-    return names + ([entity] if entity and entity not in (*names, *about.searched) else [])
-
-
-def checked_groups(selection: Selection, widths: bool) -> tuple[pl.DataFrame, list[Partition]]:
-    """Every group of the checked columns, and each column's partition."""
-    names = checked_columns(selection.run)
-    partitions = [_checked(selection, name) for name in names]
-    return _by_partitions(selection, dict(zip(names, partitions, strict=True)), widths), partitions
-
-
-def _checked(selection: Selection, name: str) -> Partition:
-    """Entities differ by nature. Where nobody asked about each, one counts only if it stands out from the others."""
-    about, partition = selection.run.about, selection.by(name)
-    return replace(partition, names_entities=False) if name == about.entity and name not in about.audited else partition
+    """The audited columns. Nothing else would find a bad month, so the time's periods are always checked."""
+    about, time = run.about, run.about.time
+    if time is None or about.columns.get(time, "ignored") == "ignored":
+        return about.audited
+    finest = f"{time} (month)" if about.columns[time] == "date" else time
+    periods = [groups(run, name).labels for name in about.audited if source_column(run, name) == time]
+    return about.audited if groups(run, finest).labels in periods else [*about.audited, finest]
 
 
 def by_columns(selection: Selection, names: Sequence[str], widths: bool = True) -> pl.DataFrame:
     """The groups of these columns, judged in one family with those of the checked columns."""
-    table = _by_partitions(selection, {name: selection.by(name) for name in names}, widths)
-    return large_groups(table, selection.run.about.smallest_group, within="column")
+    return large_groups(all_groups(selection, names, widths), selection.run.about.smallest_group, within="column")
 
 
-def _by_partitions(selection: Selection, partitions: dict[str, Partition], widths: bool) -> pl.DataFrame:
-    run, names = selection.run, list(partitions)
+def all_groups(selection: Selection, names: Sequence[str], widths: bool) -> pl.DataFrame:
+    """With those that are too small to show where the rows are withheld."""
+    run, partitions = selection.run, {name: selection.by(name) for name in names}
     tallies = {name: selection.tally(partition) for name, partition in partitions.items()}
     labels = pl.DataFrame(
         [(name, groups(run, name).labels[code]) for name in names for code in tallies[name]["code"]],
@@ -166,7 +149,7 @@ def by_two_columns(selection: Selection, name: str, cross: str) -> pl.DataFrame:
 
 
 def _judge_with_checked(selection: Selection, tallies: list[Tally], names: Sequence[str], judged: bool) -> pl.DataFrame:
-    others = [_checked(selection, name) for name in checked_columns(selection.run) if name not in names]
+    others = [selection.by(name) for name in checked_columns(selection.run) if name not in names]
     family = [*tallies, *map(selection.tally, others)]
     table = judge(family or [selection.tally()], selection.view, verdicts.GROUPS_RISK, shown=len(tallies))
     return table if judged else _without_verdicts(table)

@@ -154,7 +154,7 @@ class _Scale:
     def within_groups(self) -> Floats:
         """From all groups' own units together, raised towards a group's own figure where that is higher."""
         spread = self._spread
-        pooled = max(spread.correlation, self._least)
+        pooled = spread.correlation
         own = np.divide(spread.excess, spread.capacity, out=np.zeros(len(spread.excess)), where=spread.capacity > 0)
         return self._effects(pooled + (own - pooled).clip(0) * self._own_weight)
 
@@ -163,15 +163,16 @@ class _Scale:
         cells, groups = self._cells, self._groups
         kept, n = chosen[cells.group], groups.n * chosen
         if n.sum() < 2:
-            return self._effects(0.0)
+            return self._effects(self._least, self._skew * np.sqrt(self._least))
         merged = _gather(None, 1, cells.unit[kept], int(cells.unit.max()) + 1, cells.total[kept], cells.rows[kept])
         squares = (n - 1).clip(0) @ groups.variance + n @ (groups.mean - n @ groups.mean / n.sum()) ** 2
         variance = squares / (n.sum() - 1)
-        return self._effects(_spread(merged, np.array([variance])).correlation if _differ(merged, variance) else 0.0)
+        shared = _spread(merged, np.array([variance])).correlation if _differ(merged, variance) else 0.0
+        shared = max(shared, self._least)
+        return self._effects(shared, self._skew * np.sqrt(shared))
 
-    def _effects(self, shared: Floats | float) -> Floats:
-        shared = shared * self._doubt + self._skew * np.sqrt(shared)
-        return 1 + np.minimum(shared, 1) * self._spread.company
+    def _effects(self, shared: Floats | float, tail: Floats | float = 0) -> Floats:
+        return 1 + np.minimum(shared * self._doubt + tail, 1) * self._spread.company
 
 
 def _scales(groups: Groups, units: Units) -> list[_Cells]:

@@ -44,7 +44,7 @@ def interval_strip(selection: Selection) -> pl.DataFrame:
     rows = rows[np.argsort(outcomes.side[rows], kind="stable")]
     shown = min(STRIP_ROWS, len(rows))
     rows = rows[((np.arange(shown) + 0.5) * len(rows) / max(1, shown)).astype(int)]
-    rows = rows[np.argsort(outcomes.lower[rows] + outcomes.upper[rows])]
+    rows = rows[np.argsort(outcomes.lower[rows] + outcomes.upper[rows], kind="stable")]
     return pl.DataFrame({name: getattr(outcomes, name)[rows] for name in ("actual", "lower", "upper", "side")})
 
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from engine.arrays import Mask
 from engine.audit import coverage, verdicts
+from engine.audit.entities import outlying_entities
 from engine.audit.filters import Filter
 from engine.audit.finding import Finding, Kind, link
 from engine.audit.outcomes import COVERED
@@ -38,12 +39,15 @@ class _Place:
 def shortfalls(
     selection: Selection,
     overall: Figures,
-    groups: tuple[pl.DataFrame, list[Partition]],
+    groups: pl.DataFrame,
     deciles: tuple[pl.DataFrame, coverage.Deciles],
     spots: WeakSpots,
 ) -> list[Finding]:
     """The most surely bad first."""
-    places = [*_groups(*groups), *_deciles(*deciles, overall["n"] - overall["unbounded"])]
+    places = [*_groups(groups, [selection.by(name) for name in coverage.checked_columns(selection.run)])]
+    if entities := outlying_entities(selection):
+        places += _groups(entities[0], [entities[1]])
+    places += [*_deciles(*deciles, overall["n"] - overall["unbounded"])]
     named = {place.where for place in places}
     places += [place for place in _spots(selection, spots) if place.where not in named]
     if overall["verdict"] == "short":
@@ -71,7 +75,10 @@ def _short(table: pl.DataFrame, partitions: Sequence[Partition]) -> Iterator[tup
 def _groups(table: pl.DataFrame, partitions: list[Partition]) -> Iterator[_Place]:
     for group, rows in _short(table, partitions):
         name, label = group["column"], group["group"]
-        yield _Place("group", is_among(name, [label]), group, rows, [Filter(name, (label,))])
+        if label is None:
+            yield _Place("group", f"{name} is one of its values", group, rows)
+        else:
+            yield _Place("group", is_among(name, [label]), group, rows, [Filter(name, (label,))])
 
 
 def _deciles(table: pl.DataFrame, bins: coverage.Deciles, bounded: int) -> Iterator[_Place]:

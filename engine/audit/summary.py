@@ -37,12 +37,12 @@ def summarise(selection: Selection, group_widths: bool = True) -> dict[str, Any]
 def _summarise(selection: Selection, group_widths: bool) -> dict[str, Any]:
     about, view = selection.run.about, selection.view
     overall = _overall(selection)
-    checked, partitions = coverage.checked_groups(selection, group_widths)
+    checked = coverage.all_groups(selection, coverage.checked_columns(selection.run), group_widths)
     audited = checked.filter(pl.col("column").is_in(pl.Series(about.audited, dtype=pl.String).implode()))
     groups = large_groups(audited, about.smallest_group, within="column")
     bins = coverage.cut_deciles(selection, coverage.JUDGED_DECILES)
     deciles, spots = coverage.judge_deciles(selection, bins, widths=False), weak_spots(selection)
-    findings = shortfalls(selection, overall, (checked, partitions), (deciles, bins), spots)
+    findings = shortfalls(selection, overall, checked, (deciles, bins), spots)
     findings += sorted(
         [*flaws(selection, overall), *unjudged(selection, audited)], key=lambda each: each.tone == "note"
     )

@@ -7,9 +7,10 @@ from engine.arrays import Floats, Mask
 
 ERROR_BAR_TAIL = 0.025
 
-# A run's verdict gates CI, so its four parts share one 5% chance of a false alarm.
+# A run's verdict gates CI, so its parts share one 5% chance of a false alarm.
 OVERALL_RISK = 0.025
-GROUPS_RISK = 0.015
+GROUPS_RISK = 0.014
+ENTITIES_RISK = 0.001
 DECILES_RISK = 0.005
 WEAK_SPOTS_RISK = 0.005
 

@@ -8,7 +8,7 @@ from benchmarks.simulations import import_in_memory
 from engine.audit.filters import Filter
 from engine.audit.summary import summarise
 from engine.errors import InputError
-from tests.support import HALF_WIDTH, bring, client_for, days, forecasts, intervals, page_text, select
+from tests.support import HALF_WIDTH, assert_rate, bring, client_for, days, forecasts, intervals, page_text, select
 
 
 @pytest.fixture
@@ -66,6 +66,20 @@ def test_a_bad_month_and_a_broken_entity_are_found_whatever_is_audited(random, s
     assert "branch is b7" in summary["findings"][0]["text"]
     assert "group: when (month) is 2024-06" in {finding["id"] for finding in summary["findings"]}
     assert {group["column"] for group in summary["groups"]} == {"till"}
+
+
+def test_one_broken_entity_among_a_thousand_is_found_and_ordinary_variety_is_not(random):
+    meter = np.repeat(np.arange(1000), 25)
+    frame = intervals((random.random(25_000) < 0.93) & (meter != 777), meter=meter)
+    first = audit(frame)["findings"][0]
+    assert (first["id"], first["n"]) == ("group: meter is 777", 25) and first["link"].endswith("?in.meter=777")
+
+    def varied(seed):
+        random = np.random.default_rng(seed)
+        errors = np.sqrt(0.5) * (random.normal(size=200)[meter[:5000]] + random.normal(size=5000))
+        return audit(forecasts(random, errors, meter=meter[:5000]), group="meter")["verdict"] == "short"
+
+    assert_rate([varied(seed) for seed in range(40)], at_most=0.05)
 
 
 def test_a_findings_link_opens_the_rows_that_it_counts(store, random):
