@@ -17,7 +17,7 @@ EXP_SERIES = [1 / math.factorial(power) for power in range(14)]
 ATANH_SERIES = [1 / power for power in range(1, 35, 2)]
 # Numbers of this many bits can be squared and summed within a float's 53.
 EXACT_PRODUCT_SHARE = 2.0**-24
-ERROR_SHARE = 2.0**-8
+ERROR_SHARE = 2.0**-5
 FINEST_STEP = 2.0**-20
 
 
