@@ -74,6 +74,7 @@ class DefaultModel:
             self._direct.fit_predict(inputs, tame, units),
             self._corrective.fit_predict(inputs, tame - trend, units),
         )
+        self._seen = (-np.inf, np.inf) if moments is None else (trend.min(), trend.max())
         self._blend = snap(nnls(members, tame)[0], BLEND_STEP)
         centre = (members * self._blend).sum(axis=1)
 
@@ -102,6 +103,8 @@ class DefaultModel:
         trend = self._trend.predict(columns)
         inputs = np.column_stack([columns[:, self._trend.leading], trend])
         members, doubt = _members(trend, self._direct.predict(inputs), self._corrective.predict(inputs))
+        # Later rows can rise past every target seen, where a forest would stay flat.
+        members[:, 1] += trend - trend.clip(*self._seen)
         centre = (members * self._blend).sum(axis=1)
         inputs = np.column_stack([inputs, centre, doubt])
         size = self._sizer.predict(inputs)[0] + self._smallest_size

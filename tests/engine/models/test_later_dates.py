@@ -13,8 +13,8 @@ from tests.engine.models.test_default import TARGETS, coverage, interval_score
 
 DAYS = np.arange(1500)
 LATER = DAYS >= 1200
-# The true quantiles' interval score under standard normal noise. Over the 300 later rows its standard error is 0.2.
-BEST, ERROR = 4.13, 0.2
+# The true quantiles' interval score under standard normal noise. Over the 300 later rows its standard error is 0.22.
+BEST, ERROR = 4.13, 0.22
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -55,13 +55,14 @@ LEVELS = {
 def test_a_regular_level_is_followed_almost_as_well_as_if_it_were_known(random, kind):
     size = random.normal(size=len(DAYS))
     target = LEVELS[kind] + 2 * size + random.normal(size=len(DAYS))
-    assert score(target, forecast(target, size=size)) < 1.1 * BEST + 4 * ERROR
+    assert score(target, forecast(target, size=size)) < 1.05 * BEST + 4 * ERROR
 
 
 def test_the_last_value_of_a_rising_series_is_followed_out_of_its_range(random):
-    series = np.cumsum(random.normal(0.2, 1, len(DAYS) + 1))
-    # Holding the last level would score about 500.
-    assert score(series[1:], forecast(series[1:], last=series[:-1])) < 10 * BEST
+    walks = np.cumsum(random.normal(0.2, 1, (7, len(DAYS) + 1)), axis=1)
+    scores = [score(series[1:], forecast(series[1:], last=series[:-1])) for series in walks]
+    # One series in 60 scored over the limit. Even at one in ten, four of seven would with a chance of 0.003.
+    assert np.median(scores) < 2 * BEST
 
 
 def test_a_wandering_level_widens_the_intervals_with_the_horizon(random):
@@ -73,8 +74,9 @@ def test_a_wandering_level_widens_the_intervals_with_the_horizon(random):
         coverages.append(coverage(target[LATER], predicted))
         widths = predicted[:, 2] - predicted[:, 0]
         growths.append(widths[-30:].mean() / widths[:30].mean())
-    # A walk's coverage has a standard deviation of about 0.2, so the mean of 16 has a standard error of 0.05.
-    assert np.mean(coverages) > 0.85 - 4 * 0.05
+    # A walk's coverage has a standard deviation of 0.22, so the mean of 16 has a standard error of 0.055.
+    assert np.mean(coverages) > 0.86 - 4 * 0.055
+    # Its widths grow 2.6 times, give or take 0.25.
     assert np.median(growths) > 1.5
 
 
