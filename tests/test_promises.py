@@ -1,4 +1,4 @@
-"""Quick versions of the simulations in benchmarks/promises.py."""
+"""Quick versions of the simulations in benchmarks/promises.py. Every margin is four standard errors."""
 
 import numpy as np
 import polars as pl
@@ -7,24 +7,37 @@ import pytest
 from benchmarks import simulations
 
 
+def margin(share, count):
+    """For a share of `count` independent trials."""
+    return 4 * np.sqrt(share * (1 - share) / count)
+
+
 @pytest.mark.parametrize("dependence", ["none", "copies", "entities"])
 def test_perfect_intervals_seldom_raise_an_alarm_where_naive_rules_do(dependence):
-    rates = pl.DataFrame([simulations.false_alarms(seed, dependence, 2_000) for seed in range(40)]).mean()
-    assert rates["run"].item() <= 0.05
-    assert rates["under target"].item() == 1 and rates["raw p"].item() > 0.1
+    rates = pl.DataFrame([simulations.false_alarms(seed, dependence, 2_000) for seed in range(150)]).mean()
+    assert rates["run"].item() <= 0.05 + margin(0.05, 150)
+    assert rates["under target"].item() >= 0.99 - margin(0.99, 150)
+    assert rates["raw p"].item() > rates["group"].item()  # by 0.13 at the least, with a standard error of 0.03
 
 
 def test_a_planted_slice_is_recovered():
-    cases = map(simulations.planted_slice, range(12))
-    assert sum(simulations.recovered(simulations.our_slices(frame), truth) for frame, truth in cases) >= 10
+    cases = map(simulations.planted_slice, range(48))
+    found = [simulations.recovered(simulations.our_slices(frame), truth) for frame, truth in cases]
+    assert np.mean(found) >= 0.9 - margin(0.9, 48)
 
 
 def test_calibration_mends_a_noisy_group(store):
-    short, before, after = np.mean([simulations.remedy(seed, store) for seed in range(12)], axis=0)
-    assert (short, before, after) == (1, pytest.approx(0.45, abs=0.05), pytest.approx(0.9, abs=0.03))
+    short, before, after = np.mean([simulations.remedy(seed, store) for seed in range(16)], axis=0)
+    # Each audit holds out about 100 of the group's rows, and calibrates on about 80.
+    assert short == 1
+    assert before == pytest.approx(0.45, abs=margin(0.45, 16 * 100))
+    assert after == pytest.approx(0.906, abs=np.hypot(margin(0.9, 16 * 100), margin(0.9, 16 * 80)))
 
 
 def test_calibrated_methods_cover_as_promised(store):
-    means = pl.DataFrame([simulations.method_coverage(seed, store) for seed in range(6)]).mean()
-    for method in ("cv-plus", "pooled", "split-cqr", "split-residual"):
-        assert means[method].item() == pytest.approx(0.905, abs=0.03)
+    means = pl.DataFrame([simulations.method_coverage(seed, store, 5_000) for seed in range(4)]).mean()
+    # Each audit holds out 1,000 rows. The split methods calibrate on 800, and the others on 4,000.
+    for method, scores in {"cv-plus": 4_000, "pooled": 4_000, "split-cqr": 800, "split-residual": 800}.items():
+        allowed = np.hypot(margin(0.9, 4 * 1_000), margin(0.9, 4 * scores))
+        # Fold models that disagree add up to a point.
+        assert 0.9 - allowed < means[method].item() < 0.91 + allowed

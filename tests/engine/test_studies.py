@@ -54,9 +54,10 @@ def test_the_corrected_test_follows_its_formula(wine):
 
 def test_both_mistakes_inflate_the_score(wine):
     mistakes = {row["mistake"]: row for row in wine.mistakes().to_dicts()}
-    assert mistakes["selection-noise"]["honest"] == pytest.approx(0.35, abs=0.05)  # chance, for three cultivars
-    assert mistakes["selection-noise"]["claimed"] > 0.5
-    assert mistakes["best-of-many"]["excess"] > 2 * mistakes["best-of-many"]["error"]
+    error = 0.038 / np.sqrt(20)  # a repeat's score has a standard deviation of 0.038
+    assert mistakes["selection-noise"]["honest"] == pytest.approx(0.35, abs=4 * error)  # chance, for three cultivars
+    assert mistakes["selection-noise"]["claimed"] == pytest.approx(0.55, abs=4 * error)
+    assert mistakes["best-of-many"]["excess"] > 0  # it averages 0.031, with a standard error of 0.007
 
 
 def test_a_regression_study_equals_cross_val_score(store):

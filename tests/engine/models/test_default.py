@@ -1,4 +1,7 @@
-"""The default recipe against simulated truth, and on tables at the edge of what it may be given."""
+"""The default recipe against simulated truth, and on tables at the edge of what it may be given.
+
+A margin is what the recipe gives on average, and four standard errors. Those were measured over 12 to 20 seeds.
+"""
 
 import numpy as np
 import pytest
@@ -32,23 +35,26 @@ def random():
     return np.random.default_rng(0)
 
 
-@pytest.mark.parametrize("alpha", [0.02, 0.1, 0.5])
-def test_scores_close_to_the_true_quantiles_when_the_spread_varies(random, alpha):
+@pytest.mark.parametrize(
+    ("alpha", "ratio_error", "coverage_error"), [(0.02, 0.026, 0.006), (0.1, 0.009, 0.01), (0.5, 0.006, 0.013)]
+)
+def test_scores_close_to_the_true_quantiles_when_the_spread_varies(random, alpha, ratio_error, coverage_error):
     values = random.uniform(-1, 1, (6000, 4))
     mean, spread = 3 * np.sin(3 * values[:, 0]) * values[:, 1], np.exp(values[:, 2])
     target = random.normal(mean, spread)
     predicted = fitted(values[:3000], target[:3000], alpha=alpha).predict(values[3000:])
     reach = norm.ppf(1 - alpha / 2) * spread
     best = interval_score(target[3000:], (mean - reach)[3000:], (mean + reach)[3000:], alpha)
-    assert interval_score(target[3000:], predicted[:, 0], predicted[:, 2], alpha) < 1.15 * best
-    assert coverage(target[3000:], predicted) == pytest.approx(1 - alpha, abs=0.04)
+    assert interval_score(target[3000:], predicted[:, 0], predicted[:, 2], alpha) < (1.07 + 4 * ratio_error) * best
+    # Before calibration it covers about a point too little.
+    assert coverage(target[3000:], predicted) == pytest.approx(1 - alpha - 0.01, abs=4 * coverage_error)
 
 
 def test_follows_a_line_with_little_noise(random):
     values = random.normal(size=(1400, 6))
     target = values @ np.arange(6) + random.normal(0, 0.1, 1400)
     lower, _, upper = fitted(values[:400], target[:400]).predict(values[400:]).T
-    assert interval_score(target[400:], lower, upper) < 0.55  # The true quantiles score 0.41.
+    assert interval_score(target[400:], lower, upper) < 0.46 + 4 * 0.016  # The true quantiles score 0.41.
 
 
 def test_one_absurd_target_leaves_the_other_intervals_alone(random):
@@ -57,15 +63,16 @@ def test_one_absurd_target_leaves_the_other_intervals_alone(random):
     spoiled = np.concatenate([[26e6], target[1:500]])
     clean, dirty = (fitted(values[:500], known).predict(values[500:]) for known in (target[:500], spoiled))
     scores = [interval_score(target[500:], bounds[:, 0], bounds[:, 2]) for bounds in (clean, dirty)]
-    assert scores[1] < 1.1 * scores[0]
+    assert scores[1] < (1.01 + 4 * 0.015) * scores[0]
 
 
 @pytest.mark.parametrize("jitter", [0, 0.01], ids=["copies", "entities"])
 def test_clusters_do_not_narrow_the_intervals(random, jitter):
-    clusters = np.repeat(np.arange(200), 5)
-    values = random.normal(size=(200, 3))[clusters] + random.normal(0, jitter, (1000, 3))
-    model = fitted(values, random.normal(size=200)[clusters], clusters=clusters)
-    assert coverage(random.normal(size=1000), model.predict(random.normal(size=(1000, 3)))) > 0.83
+    clusters = np.repeat(np.arange(1000), 5)
+    values = random.normal(size=(1000, 3))[clusters] + random.normal(0, jitter, (5000, 3))
+    model = fitted(values, random.normal(size=1000)[clusters], clusters=clusters)
+    # Before calibration, copies get 0.88 and entities 0.845. Without their clusters, both get under 0.5.
+    assert coverage(random.normal(size=5000), model.predict(random.normal(size=(5000, 3)))) > 0.845 - 4 * 0.013
 
 
 def test_learns_a_category_and_is_not_fooled_by_a_row_label(random):
@@ -73,8 +80,8 @@ def test_learns_a_category_and_is_not_fooled_by_a_row_label(random):
     values = np.column_stack([level * 1000, np.arange(2000)]).astype(float)
     target = random.normal(0, 5, 30)[level] + random.normal(size=2000)
     predicted = fitted(values[:1000], target[:1000], categorical=[0, 1]).predict(values[1000:])
-    assert coverage(target[1000:], predicted) > 0.86
-    assert interval_score(target[1000:], predicted[:, 0], predicted[:, 2]) < 5.5  # The true quantiles score 4.1.
+    assert coverage(target[1000:], predicted) > 0.885 - 4 * 0.016
+    assert interval_score(target[1000:], predicted[:, 0], predicted[:, 2]) < 4.35 + 4 * 0.13  # The truth scores 4.1.
 
 
 TARGETS = {
@@ -117,7 +124,7 @@ def test_finds_the_signal_among_many_columns_within_the_row_budget(random, monke
     values = random.normal(size=(1500, 100))
     target = 5 * np.abs(values[:, 77]) + random.normal(size=1500)
     lower, _, upper = fitted(values[:1000], target[:1000]).predict(values[1000:]).T
-    assert interval_score(target[1000:], lower, upper) < 5.5  # The true quantiles score 4.1.
+    assert interval_score(target[1000:], lower, upper) < 4.8 + 4 * 0.23  # The true quantiles score 4.1.
 
 
 def test_the_seed_fixes_the_result_whatever_the_chunks(random, monkeypatch):
