@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine.arrays import Ints
+from engine.audit.columns import groups
 from engine.audit.evidence import Groups, Units, correlation, move_together
 from engine.audit.outcomes import COVERED, outcomes
 from engine.audit.view import Rule
@@ -12,7 +13,6 @@ from engine.memo import memoized
 from engine.run import Run, UnitKind
 
 MOST_DATES = 4_096
-FEWEST_ENTITIES = 10
 CLOCKS: tuple[UnitKind, ...] = ("time", "origin")
 
 
@@ -20,6 +20,13 @@ CLOCKS: tuple[UnitKind, ...] = ("time", "origin")
 class Dependence:
     kinds: tuple[UnitKind, ...]
     entity_correlation: float = 0.0
+
+
+@memoized
+def has_entity_groups(run: Run) -> bool:
+    """Whether grouping by the entity column gives each entity a group of its own, and not bins or a pool."""
+    name, entities = run.about.entity, run.units("entity")
+    return entities is not None and name in run.about.columns and len(groups(run, str(name)).labels) > entities.max()
 
 
 def assumed(run: Run) -> Dependence:
@@ -55,8 +62,7 @@ def units_of(run: Run, dependence: Dependence, rows: Ints | slice) -> dict[UnitK
         if kind in CLOCKS:
             found[kind] = Units.of_dates(own, size)
         else:
-            few = np.count_nonzero(np.bincount(own)) < FEWEST_ENTITIES
-            found[kind] = Units(own, size, least_correlation=dependence.entity_correlation if few else 0.0)
+            found[kind] = Units(own, size, least_correlation=dependence.entity_correlation)
     return found
 
 

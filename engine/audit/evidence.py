@@ -32,7 +32,7 @@ class Units:
     blocks: tuple[Ints, ...] = ()
     """For dates: each date's block, at ever coarser scales."""
     least_correlation: float = 0.0
-    """What is known from elsewhere, for rows that hold too few units to show it."""
+    """What the whole run shows, since a few units cannot."""
 
     @classmethod
     def of_dates(cls, dates: Ints, size: int) -> "Units":

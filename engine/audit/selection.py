@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 import polars as pl
 
 from engine.arrays import Floats, Ints, Mask
 from engine.audit.columns import groups
-from engine.audit.dependence import assumed, seen, units_of
+from engine.audit.dependence import assumed, has_entity_groups, seen, units_of
 from engine.audit.evidence import Groups, Units, design_effects
 from engine.audit.filters import matching_all
 from engine.audit.outcomes import ABOVE, BELOW, COVERED, outcomes
@@ -40,8 +40,8 @@ class Partition:
     n: Ints
     copied: Floats
     """Each group's design effect from copies alone: Σm² / Σm over the sizes m of its sets of copies."""
-    names_entities: bool = False
-    """Whether each group is a claim about the entities that it names, and not about others like them."""
+    claim: Literal["general", "named", "outlying"] = "general"
+    """Whether a group speaks for all entities like its own, for those that it names, or of how they stand out."""
 
 
 class Selection:
@@ -97,13 +97,17 @@ class Selection:
     def partition(self, codes: Ints | None, size: int, columns: Sequence[str] = ()) -> Partition:
         """`columns` are those whose values define the groups."""
         n = np.array([self.count]) if codes is None else np.bincount(codes, minlength=size)
-        names_entities = self.run.about.entity in (*columns, *(f.column for f in self.view.filters if f.values))
+        entity = self.run.about.entity
+        is_named = any(f.column == entity and f.values for f in self.view.filters)
+        claim: Literal["general", "named"] = "general"
+        if is_named or (entity in columns and has_entity_groups(self.run)):
+            claim = "named"
         if self._copies is None:
-            return Partition(codes, n, np.ones(size), names_entities)
+            return Partition(codes, n, np.ones(size), claim)
         within, copies = self._copies
         pairs, members = np.unique(copies if codes is None else copies * size + codes[within], return_counts=True)
         company = np.bincount(pairs % size, weights=members * (members - 1.0), minlength=size) / n.clip(1)
-        return Partition(codes, n, 1 + company, names_entities)
+        return Partition(codes, n, 1 + company, claim)
 
     def tally(self, partition: Partition | None = None) -> Tally:
         """Counts for each group that has a row; by default, for all rows as one."""
@@ -133,10 +137,13 @@ class Selection:
         return {key: values[n > 0] for key, values in counts.items()}
 
     def _ways(self, units: dict[UnitKind, Units], partition: Partition) -> list[Units]:
-        """An entity is judged on its own rows and dates, unless they are all one forecast."""
+        """A named entity is judged on its own rows and dates, unless they are all one forecast."""
+        dates = [each for kind, each in units.items() if kind != "entity"]
         is_one_forecast = "origin" in units and units["origin"].size == 1
-        on_its_own = partition.names_entities and not is_one_forecast
-        return [each for kind, each in units.items() if not (kind == "entity" and on_its_own)]
+        if "entity" not in units or (partition.claim == "named" and not is_one_forecast):
+            return dates
+        entities = units["entity"]
+        return [replace(entities, least_correlation=0) if partition.claim == "outlying" else entities, *dates]
 
     def widths(self, partition: Partition | None = None) -> pl.DataFrame:
         """Widths and losses for the same groups as `tally`, in the same order."""

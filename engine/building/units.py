@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from engine.audit.grouping import MAX_GROUPS, MAX_WHOLE_VALUES
 from engine.errors import InputError
 from engine.reading.usefulness import name_words, names_a_key
 from engine.table import Table
@@ -43,7 +44,7 @@ class UnitColumns:
     origin: str | None
     entity: str | None
     entity_is_group: bool
-    """Whether the entities are large enough to audit and search one by one. Those that the user names never are."""
+    """Whether the entities are few and large enough to audit one by one. Those that the user names never are."""
 
     @property
     def names(self) -> dict[str, Any]:
@@ -86,8 +87,12 @@ def recognise(
     clocks = [table.columns[name].head(SAMPLE_ROWS) for name in (time, origin) if name]
     others = {name: column for name, column in sample.items() if name not in (time, origin)}
     entity = table.resolve_or_none(group) if group else _entity(table, others, clocks)
-    is_group = entity and not group and table.height >= GROUP_ROWS * table.columns[entity].n_unique()
-    return UnitColumns(time, origin, entity, bool(is_group))
+    return UnitColumns(time, origin, entity, bool(entity and not group and _are_groups(table.columns[entity])))
+
+
+def _are_groups(entities: pl.Series) -> bool:
+    most = MAX_GROUPS if entities.dtype == pl.String else MAX_WHOLE_VALUES
+    return entities.n_unique() <= min(most, len(entities) / GROUP_ROWS)
 
 
 def _ordered(table: Table, setting: str | None) -> str | None:
