@@ -24,9 +24,10 @@ def test_each_fold_is_calibrated_on_the_others_under_the_filter(shops_run):
 
 def test_the_spread_by_luck_is_what_simulation_gives(shops_run):
     random, variances = np.random.default_rng(0), []
-    for scores in random.random((600, 5, 400)):
+    for scores in random.random((3000, 5, 400)):
         cuts = [np.quantile(np.delete(scores, fold, axis=0), 0.9) for fold in range(5)]
         variances.append((scores <= np.array(cuts)[:, None]).mean(axis=1).var(ddof=1))
+    # The simulation's standard error is 0.7%, and the formula is a first-order one, good to about 3%.
     assert fold_spread(select(shops_run)).chance_spread == pytest.approx(np.sqrt(np.mean(variances)), rel=0.06)
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pytest
 
 from engine.audit.filters import Filter
 from engine.audit.weak_spots import confirming_rows, weak_spots
@@ -15,7 +16,7 @@ def test_a_planted_slice_is_found_in_its_own_words_and_measured_on_half_the_rows
     assert description.startswith("vendor is zenith and age is ")
     assert len(np.intersect1d(whole.rows, planted)) >= 0.7 * len(np.union1d(whole.rows, planted))
     assert spots.table["n"].item() == confirming_rows(whole).count
-    assert 0.4 < spots.table["n"].item() / whole.count < 0.6
+    assert spots.table["n"].item() / whole.count == pytest.approx(0.5, abs=4 * 0.5 / np.sqrt(whole.count))
 
 
 def test_a_weak_spot_in_an_unaudited_column_makes_the_run_short(store):

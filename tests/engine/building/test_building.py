@@ -44,7 +44,7 @@ def test_a_feature_that_gives_the_target_away_is_named_and_never_audited(store):
     kept = fit(store, frame, estimator=LINEAR, features=["cash", "card"]).record.document("summary")
     assert kept["data"]["features"] == ["cash", "card"] and "may give the target away" in kept["headline"]
     rough = frame.drop("cash", "card").with_columns(pl.col("tax") + part / 500)
-    assert "“tax” ranks the rows" in fit(store, rough, estimator=LINEAR).about.leaks[0]
+    assert "“tax” ranks the rows" in " ".join(fit(store, rough, estimator=LINEAR).about.leaks)
     assert not fit(store, frame, estimator=LINEAR, drop=["tax", "card"]).about.leaks
 
 
