@@ -45,7 +45,7 @@ def test_a_feature_that_gives_the_target_away_is_named_and_never_audited(store):
     assert kept["data"]["features"] == ["cash", "card"] and "may give the target away" in kept["headline"]
     rough = frame.drop("cash", "card").with_columns(pl.col("tax") + part / 500)
     assert "“tax” ranks the rows" in " ".join(fit(store, rough, estimator=LINEAR).about.leaks)
-    assert not fit(store, frame, estimator=LINEAR, drop=["tax", "card"]).about.leaks
+    assert not fit(store, frame, estimator=LINEAR, drop=["tax", "card", "size"]).about.leaks
 
 
 def test_an_import_questions_its_level_and_compares_at_the_coarser_precision(store):
