@@ -1,7 +1,6 @@
 """One bounded in-memory cache for the arrays that queries share. Records never change, so nothing goes stale."""
 
 import dataclasses
-import os
 import threading
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
@@ -9,7 +8,9 @@ from typing import Any, ParamSpec, TypeVar
 import cachetools
 from cachetools.keys import hashkey
 
-BUDGET = int(os.environ.get("COVERLENS_MEMORY_MB", "2000")) * 1_000_000
+from engine.environment import Environment
+
+BUDGET = Environment.read().memo_bytes
 MOST_ENTRIES = 600
 
 Arguments = ParamSpec("Arguments")

@@ -14,7 +14,7 @@ from dashboard.context import PAGE_KEYS
 from dashboard.routing import RUN_TABLES
 from engine import limits
 from engine.demo import simulate_market
-from engine.environment import Environment
+from engine.environment import Environment, variable
 from engine.spec import ImportSpec, RunSpec, StudySpec
 from tests.support import ROOT, coverlens
 
@@ -49,7 +49,7 @@ def test_every_command_flag_key_and_variable_is_documented():
     source = "".join(path.read_text() for folder in ("engine", "dashboard") for path in (ROOT / folder).rglob("*.py"))
     variables = {
         *re.findall(r"COVERLENS_[A-Z_]+", source),
-        *(f"COVERLENS_{name.upper()}" for name in Environment.model_fields),
+        *map(variable, Environment.model_fields),
     }
     assert not [name for name in variables - {"COVERLENS_SERVER_PID"} if f"`{name}`" not in doc("deployment.md")]
     assert f"| {limits.MAX_ROWS:,} |" in doc("data.md") and f"| {limits.MAX_COLUMNS:,} |" in doc("data.md")

@@ -13,13 +13,16 @@ from engine.errors import InputError
 
 def serve(
     host: Annotated[str, Option(help="Loopback is a personal tool; any other address is hosted mode.")] = "127.0.0.1",
-    port: Annotated[int, Option(envvar="PORT", min=1, max=65_535, help="The port to listen on.")] = 8050,
+    port: Annotated[
+        int | None, Option(min=1, max=65_535, help="The port to listen on. Default: $PORT or 8050.")
+    ] = None,
     scheduler: o.Scheduler = None,
 ) -> None:
     """Serve the dashboard. An empty store gets the simulated demo."""
-    from engine.environment import Environment, is_loopback
+    from engine.environment import Environment, is_loopback, variable
 
     settings, personal = Environment.read(), is_loopback(host)
+    port = port or settings.port
     if personal and (settings.has_password or settings.user_header):
         print("On loopback there is no sign-in. To use it, pass another --host or start the Procfile.", file=sys.stderr)
     try:
@@ -27,8 +30,12 @@ def serve(
     except OSError as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port.") from None
     address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-    environment = {"COVERLENS_LOG_LEVEL": "WARNING", "WEB_CONCURRENCY": "1"} if personal else {}
-    environment |= {**os.environ, **({"COVERLENS_SCHEDULER": scheduler} if scheduler else {})}
+    chosen = {
+        "web_concurrency": settings.web_concurrency or (1 if personal else settings.workers),
+        "log_level": settings.log_level or ("WARNING" if personal else None),
+        "scheduler": scheduler,
+    }
+    environment = os.environ | {variable(name): str(value) for name, value in chosen.items() if value}
     print(
         f"Starting Coverlens at http://{address}{settings.url_prefix}/ (Ctrl+C stops it)", file=sys.stderr, flush=True
     )

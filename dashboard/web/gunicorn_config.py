@@ -9,10 +9,18 @@ import subprocess
 import sys
 from typing import Any
 
-bind = f"0.0.0.0:{os.environ.get('PORT', '8050')}"
-workers = int(os.environ.get("WEB_CONCURRENCY", "2"))
-worker_class = "gthread"
-threads = 4
+from engine.environment import Environment, variable
+
+_settings = Environment.read()
+
+bind = f"0.0.0.0:{_settings.port}"
+workers = _settings.workers
+worker_class = "dashboard.web.worker.Worker"
+# These threads start on demand and only talk to visitors; lanes.py has those that compute.
+# A connection may need two file descriptors, of the usual 1,024.
+threads = 400
+worker_connections = 500
+sendfile = False  # it would go round the worker's time limit
 timeout = 120
 graceful_timeout = 10
 limit_request_line = 8190
@@ -20,7 +28,9 @@ control_socket_disable = True
 
 
 def on_starting(arbiter: Any) -> None:
-    os.environ["COVERLENS_SERVER_PID"] = str(os.getpid())
+    os.environ[variable("server_pid")] = str(os.getpid())
+    os.environ[variable("web_concurrency")] = str(arbiter.cfg.workers)  # --workers may have changed it
+    os.environ.setdefault("LOKY_MAX_CPU_COUNT", str(_settings.most_at_once))  # small hosts show many cores
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s %(message)s")
-    logging.getLogger("coverlens").setLevel(os.environ.get("COVERLENS_LOG_LEVEL", "INFO").upper())
+    logging.getLogger("coverlens").setLevel(_settings.log_level or "INFO")
     subprocess.run([sys.executable, "-P", "-m", "dashboard.cli.built_ins"], check=False)
