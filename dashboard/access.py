@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from urllib.parse import urlsplit
 
-from flask import g, request, session
+from flask import g, request
 
 from engine.environment import Environment, is_loopback
 from engine.errors import CoverlensError, NotFoundError, StoreError
@@ -97,17 +97,32 @@ def current_visitor() -> Visitor:
     return g.visitor
 
 
-def guard(store: Store, settings: Environment, personal: bool) -> None:
-    # A site that points its own name at 127.0.0.1 would otherwise read everything in a personal store.
-    if personal and not is_loopback(urlsplit(f"//{request.host}").hostname or ""):
+def guard(store: Store, settings: Environment, personal: bool, session_role: Role) -> None:
+    if personal and not _is_local():
         raise ForbiddenError(
-            "This is a personal Coverlens: it answers only at localhost. See docs/deployment.md to host it."
+            "This is a personal Coverlens: it answers only at localhost, and never through a proxy. "
+            "See docs/deployment.md to host it."
         )
     if request.method not in ("GET", "HEAD", "OPTIONS") and _is_cross_site():
         raise ForbiddenError("Another site may not send requests to Coverlens.")
-    g.visitor = Visitor(store, Role.EDITOR) if personal else _hosted_visitor(store, settings)
+    g.visitor = Visitor(store, Role.EDITOR) if personal else _hosted_visitor(store, settings, session_role)
     if request.blueprint == EDITOR_BLUEPRINT:
         g.visitor.require_editor()
+
+
+def _is_local() -> bool:
+    """A site can point its own name at 127.0.0.1, and a proxy or a tunnel connects from there."""
+    proxied = any(
+        word in name.lower() for name, _ in request.headers for word in ("forwarded", "-ip", "x-original-", "x-envoy-")
+    )
+    # With no settings, nginx adds no header and replaces Host, but it speaks HTTP/1.0, as no browser does.
+    if proxied or "Via" in request.headers or request.environ["SERVER_PROTOCOL"] == "HTTP/1.0":
+        return False
+    sites = f"//{request.host}", request.origin or "//localhost"
+    try:
+        return all(is_loopback(urlsplit(site).hostname or "") for site in sites)
+    except ValueError:
+        return False
 
 
 def _is_cross_site() -> bool:
@@ -117,12 +132,10 @@ def _is_cross_site() -> bool:
     return origin is not None and origin.partition("://")[2] != request.host
 
 
-def _hosted_visitor(store: Store, settings: Environment) -> Visitor:
+def _hosted_visitor(store: Store, settings: Environment, role: Role) -> Visitor:
     if settings.user_header and (user := request.headers.get(settings.user_header, "").strip().casefold()):
         editors = {name.strip().casefold() for name in settings.editors.split(",")}
         return Visitor(store, Role.EDITOR if user in editors else Role.VIEWER)
-    # Whoever knows every password can sign a cookie, so a role counts only if its own password is set.
     passwords = {Role.VIEWER: settings.viewer_password, Role.EDITOR: settings.editor_password}
-    role = next((role for role, password in passwords.items() if password and session.get("role") == role), Role.PUBLIC)
     more_to_gain = any(password for higher, password in passwords.items() if higher > role)
     return Visitor(store, role, can_sign_in=more_to_gain, signed_in=role > Role.PUBLIC)

@@ -94,8 +94,8 @@ class Address:
         return Address(path, kept, self.prefix)
 
     def via_sign_in(self) -> "Address":
-        """The sign-in form, which then returns here."""
-        return self.plain("sign-in").changed(next=self.href)
+        """The sign-in form, which then returns here. The query stays as it is: quoted again, a long one is too long."""
+        return self.at("sign-in", *self.path)
 
     def plain(self, *path: str) -> "Address":
         return Address(path, (), self.prefix)

@@ -1,13 +1,10 @@
 """The Dash app. One server callback turns the URL into the page; controls only ever change the URL."""
 
 import logging
-from datetime import timedelta
 from typing import Any
-from urllib.parse import quote
 
 from dash import ALL, ClientsideFunction, Dash, Input, Output, dcc, html
-from flask import Flask, g, request
-from flask.sessions import SecureCookieSessionInterface
+from flask import Flask, g
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from dashboard.access import current_visitor, guard
@@ -16,66 +13,34 @@ from dashboard.resources import ASSETS, templates
 from dashboard.routing import problem_page, render
 from dashboard.ui.shell import shell
 from dashboard.web import actions, api
+from dashboard.web.lanes import MOST_REQUEST_BYTES, Lanes
 from dashboard.web.responses import finish_responses
-from dashboard.web.sign_in import session_key, sign_in_routes
+from dashboard.web.sessions import Sessions
+from dashboard.web.sign_in import given_token, sign_in_routes
 from engine.environment import Environment
 from engine.errors import CoverlensError
-from engine.pipeline import WINE
 from engine.store import Store
 
 POLL_MILLISECONDS = 700
-MOST_REQUEST_BYTES = 1_000_000
 log = logging.getLogger("coverlens.web")
-
-
-class _Session(SecureCookieSessionInterface):
-    def get_cookie_secure(self, app: Flask) -> bool:
-        return request.is_secure
 
 
 def create_app(personal: bool = False, store: Store | None = None, settings: Environment | None = None) -> Flask:
     """Hosted unless `personal`, which only `coverlens serve` on loopback asks for."""
     store, settings = store or Store(), settings or Environment.read()
-    prefix = settings.url_prefix
+    prefix, sessions = settings.url_prefix, Sessions(store.home, settings)
     server = Flask(__name__, static_folder=None)
-    server.session_interface = _Session()
-    server.config.update(
-        URL_PREFIX=prefix,
-        SECRET_KEY=session_key(settings),
-        MAX_CONTENT_LENGTH=MOST_REQUEST_BYTES,
-        SESSION_COOKIE_NAME="coverlens",
-        SESSION_COOKIE_PATH=prefix or "/",
-        SESSION_COOKIE_SAMESITE="Lax",
-        SESSION_REFRESH_EACH_REQUEST=False,
-        PERMANENT_SESSION_LIFETIME=timedelta(days=14),
-    )
+    server.config.update(URL_PREFIX=prefix, MAX_CONTENT_LENGTH=MOST_REQUEST_BYTES)
+    server.wsgi_app = Lanes(server.wsgi_app, prefix)  # type: ignore[method-assign]
     if settings.proxies and not personal:
         server.wsgi_app = ProxyFix(server.wsgi_app, x_for=settings.proxies, x_proto=1)  # type: ignore[method-assign]
-    server.before_request(lambda: guard(store, settings, personal))
-    server.before_request(_offer_sign_in)
+    server.before_request(lambda: guard(store, settings, personal, sessions.role(given_token())))
     for path in {"/healthz", f"{prefix}/healthz"}:
         server.add_url_rule(path, path, lambda: {"status": "ok"})
-    for routes in (api.routes, actions.routes, sign_in_routes(store, settings)):
+    for routes in (api.routes, actions.routes, sign_in_routes(store, settings, sessions)):
         server.register_blueprint(routes, url_prefix=prefix)
     finish_responses(server, _dash_app(server, prefix).csp_hashes())
     return server
-
-
-def _offer_sign_in() -> None:
-    """A shared link that needs a sign-in goes straight to the form, and comes back."""
-    visitor = current_visitor()
-    if not visitor.can_sign_in or visitor.signed_in or request.method != "GET":
-        return
-    g.address = Address.parse(
-        quote(request.path), request.query_string.decode(errors="replace"), api.request_address().prefix
-    )
-    match g.address.path:
-        case ("runs", reference, *_):
-            visitor.run(reference)
-        case ("folds", reference) if reference != WINE:
-            visitor.study(reference)
-        case ("new" | "jobs", *_):
-            visitor.require_editor()
 
 
 def _dash_app(server: Flask, prefix: str) -> Dash:

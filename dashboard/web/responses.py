@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Sequence
 
-from flask import Flask, Response, g, redirect, request
+from flask import Flask, Response, g, request
 from flask.typing import ResponseReturnValue
 from flask_compress import Compress
 
@@ -35,6 +35,13 @@ def _script_name(_: object) -> str:
     return check_fingerprint(request.path)[0] if is_script else UNCACHED
 
 
+def came_by_https() -> bool:
+    """Anybody's word is taken for it, as a false claim only makes the claimant's own browser stricter."""
+    claims = request.scheme, request.headers.get("X-Forwarded-Proto", ""), request.origin or ""
+    forwarded = request.headers.get("Forwarded", "").split(",")[0].replace('"', "")
+    return any(claim.lower().startswith("https") for claim in claims) or "proto=https" in forwarded.lower()
+
+
 def finish_responses(server: Flask, script_hashes: Sequence[str]) -> None:
     policy = (
         f"default-src 'self'; script-src 'self' {' '.join(script_hashes)}; style-src 'self' 'unsafe-inline'; "
@@ -60,7 +67,7 @@ def finish_responses(server: Flask, script_hashes: Sequence[str]) -> None:
     @server.after_request
     def finish(response: Response) -> Response:
         response.headers.update(headers)
-        if request.is_secure:
+        if came_by_https():
             response.headers["Strict-Transport-Security"] = f"max-age={YEAR}"
         if str(request.url_rule).startswith(static) and response.status_code in (200, 304):
             # Dash leaves plotly.js and the assets to be revalidated on every visit.
@@ -78,6 +85,4 @@ def finish_responses(server: Flask, script_hashes: Sequence[str]) -> None:
     def explain(error: CoverlensError) -> ResponseReturnValue:
         if isinstance(error, StoreError):
             log.error("%s", error)
-        if isinstance(error, SignInRequiredError) and request.blueprint is None:
-            return redirect(g.address.via_sign_in().href)
         return json_response({"error": str(error)}, STATUSES.get(type(error), 400))

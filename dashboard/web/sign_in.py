@@ -1,30 +1,32 @@
-"""Signing in with a shared password. The session is a signed cookie, so servers hold no state."""
+"""Signing in with a shared password, and out again.
 
-import hashlib
+A link may be 8 kB long and a proxy allows 4 kB of response headers, so the link to return to travels only in bodies.
+"""
+
 import hmac
 import logging
 import re
 import threading
+from typing import Any
 
 import cachetools
-from flask import Blueprint, Response, jsonify, redirect, request, session
+from flask import Blueprint, Response, jsonify, make_response, redirect, request
 from flask.typing import ResponseReturnValue
 
-from dashboard.access import Role
+from dashboard.access import SignInRequiredError, current_visitor
+from dashboard.address import Address
 from dashboard.resources import ASSETS, templates
+from dashboard.web.responses import came_by_https
+from dashboard.web.sessions import LIFETIME_SECONDS, Sessions
 from engine.environment import Environment
 from engine.errors import NotFoundError
+from engine.pipeline import WINE
 from engine.store import Store
 
+COOKIE = "coverlens"
 MOST_FAILURES = 5
 LOCKOUT_SECONDS = 60
 log = logging.getLogger("coverlens.sign_in")
-
-
-def session_key(settings: Environment) -> bytes:
-    """Alike on every server, slow to guess from a cookie, and new whenever a password changes."""
-    secret = repr((settings.viewer_password, settings.editor_password, settings.secret_key))
-    return hashlib.scrypt(secret.encode(), salt=b"coverlens session", n=2**14, r=8, p=1)
 
 
 class Attempts:
@@ -41,36 +43,84 @@ class Attempts:
         return max(local[0], self._store.cache.count(f"sign-in {client}", step, LOCKOUT_SECONDS))
 
 
-def sign_in_routes(store: Store, settings: Environment) -> Blueprint:
+def given_token() -> str:
+    return request.cookies.get(COOKIE, "")
+
+
+def sign_in_routes(store: Store, settings: Environment, sessions: Sessions) -> Blueprint:
     routes, attempts, prefix = Blueprint("sign_in", __name__), Attempts(store), settings.url_prefix
 
-    def form(problem: str | None = None) -> str:
+    def page(link: str, problem: str | None = None, signed_in: bool = False) -> str:
         if not settings.has_password:
             raise NotFoundError("This site has no password to sign in with.")
-        styles = [f"{prefix}/assets/{path.name}" for path in sorted(ASSETS.glob("*.css"))]
-        return templates.get_template("sign_in.html").render(problem=problem, prefix=prefix, styles=styles)
+        return templates.get_template("sign_in.html").render(
+            link=link if re.fullmatch(r"/(?![/\\])[^\s\x00-\x1f]*", link) else f"{prefix}/",
+            problem=problem,
+            signed_in=signed_in,
+            prefix=prefix,
+            styles=[f"{prefix}/assets/{path.name}" for path in sorted(ASSETS.glob("*.css"))],
+        )
+
+    def cookie_options() -> dict[str, Any]:
+        return {"path": prefix or "/", "secure": came_by_https(), "httponly": True, "samesite": "Lax"}
+
+    @routes.before_app_request
+    def show_in_place() -> str | None:
+        link = _link_as_sent()
+        address = Address.parse(link.partition("?")[0], "", prefix)
+        return page(link) if request.method == "GET" and _needs_sign_in(address) else None
 
     @routes.get("/sign-in")
-    def show() -> str:
-        return form()
+    @routes.get("/sign-in/<path:_>")
+    def show(_: str = "") -> str:
+        return page(f"{prefix}/" + _link_as_sent().removeprefix(f"{prefix}/sign-in").removeprefix("/"))
 
     @routes.post("/sign-in")
     def submit() -> ResponseReturnValue:
-        client, given = str(request.remote_addr), request.form.get("password", "").encode()
+        client, link = str(request.remote_addr), request.form.get("next", "")
         if attempts.add(client, 1) > MOST_FAILURES:  # counted first, so that parallel guesses gain nothing
-            return form("Too many attempts. Wait a minute, then try again."), 429, {"Retry-After": str(LOCKOUT_SECONDS)}
-        for role, password in ((Role.EDITOR, settings.editor_password), (Role.VIEWER, settings.viewer_password)):
-            if password and hmac.compare_digest(given, password.encode()):
+            problem = "Too many attempts. Wait a minute, then try again."
+            return page(link, problem), 429, {"Retry-After": str(LOCKOUT_SECONDS)}
+        given = request.form.get("password", "").encode()
+        for role, password in sessions.passwords.items():
+            if hmac.compare_digest(given, password.encode()):
                 attempts.add(client, -1)
-                session.permanent, session["role"] = True, int(role)
-                target = request.values.get("next", "")
-                return redirect(target if re.fullmatch(r"/(?![/\\])[^\s\x00-\x1f]*", target) else f"{prefix}/", 303)
+                if current_visitor().signed_in:
+                    sessions.end(given_token())
+                response = make_response(page(link, signed_in=True) if link else redirect(f"{prefix}/", 303))
+                response.set_cookie(COOKIE, sessions.start(role), LIFETIME_SECONDS, **cookie_options())
+                return response
         log.warning("failed sign-in from %s", client)
-        return form("That password is not right."), 401
+        return page(link, "That password is not right."), 401
 
     @routes.post("/sign-out")
     def sign_out() -> Response:
-        session.clear()
-        return jsonify(load=f"{prefix}/")
+        sessions.end(given_token())
+        response = jsonify(load=f"{prefix}/")
+        response.delete_cookie(COOKIE, **cookie_options())
+        return response
 
     return routes
+
+
+def _link_as_sent() -> str:
+    """`request.path` is decoded, which would turn a slash in a run's name into a separator."""
+    path, query = request.environ["RAW_URI"].partition("?")[0], request.query_string.decode(errors="replace")
+    return f"{path}?{query}" if query else path
+
+
+def _needs_sign_in(address: Address) -> bool:
+    visitor = current_visitor()
+    if not visitor.can_sign_in or visitor.signed_in:
+        return False
+    try:
+        match address.path:
+            case ("runs", reference, *_):
+                visitor.run(reference)
+            case ("folds", reference) if reference != WINE:
+                visitor.study(reference)
+            case ("new" | "jobs", *_):
+                visitor.require_editor()
+    except SignInRequiredError:
+        return True
+    return False

@@ -1,8 +1,9 @@
+import html
 import re
 
 import pytest
-from flask.sessions import SecureCookieSessionInterface
 
+from dashboard.address import Address
 from dashboard.routing import RUN_MODULES, RUN_TABLES
 from engine.jobs.queue import Job, Jobs
 from tests.support import callback_body, client_for, page_text
@@ -90,15 +91,27 @@ def test_a_private_run_looks_like_an_absent_one_and_does_not_hide_a_public_name(
     assert client.get("/api/runs/shops/overview.json").json["run"] == public
 
 
-def test_a_shared_link_comes_back_after_signing_in(stocked):
-    client, href = visit_as(stocked, "signed out"), "/runs/secret/subgroups?by=kind&in.region=north"
-    form = client.get(href).location
-    assert client.get(form).status_code == 200
-    assert client.post(form, data={"password": "look"}).location == href
-    for outside in ("//elsewhere.test", "https://elsewhere.test", "/\\elsewhere.test", "/\t/elsewhere.test"):
-        assert client.post("/sign-in", query_string={"next": outside}, data={"password": "look"}).location == "/"
+def returns_to(response):
+    return html.unescape(re.search(r'(?:name="next" type="hidden" value="|content="0; url=)([^"]*)', response.text)[1])
+
+
+@pytest.mark.parametrize("href", ["/runs/secret/subgroups?by=kind&in.region=north+%26+south", "/runs/a%2Fb", "/new"])
+def test_a_shared_link_comes_back_after_signing_in(copied, href):
+    client = visit_as(copied, "signed out")
+    assert returns_to(client.get(href)) == href
+    assert returns_to(client.get(Address.parse(*href.partition("?")[::2]).via_sign_in().href)) == href
+    for password, status in (("wrong", 401), ("look", 200)):
+        answer = client.post("/sign-in", data={"password": password, "next": href})
+        assert (answer.status_code, returns_to(answer)) == (status, href)
+    assert "password" not in client.get(href).text
     client.post("/sign-out")
-    assert client.get(href).status_code == 302
+    assert "password" in client.get(href).text
+
+
+def test_signing_in_never_leads_to_another_site(store):
+    client = visit_as(store, "signed out")
+    for outside in ("//elsewhere.test", "https://elsewhere.test", "/\\elsewhere.test", "/\t/elsewhere.test"):
+        assert returns_to(client.post("/sign-in", data={"password": "look", "next": outside})) == "/"
 
 
 def test_failed_sign_ins_are_limited_across_servers(store):
@@ -106,16 +119,6 @@ def test_failed_sign_ins_are_limited_across_servers(store):
     statuses = [clients[turn % 2].post("/sign-in", data={"password": "guess"}).status_code for turn in range(7)]
     assert statuses == [401] * 5 + [429] * 2
     assert clients[0].post("/sign-in", data={"password": "look"}).status_code == 429
-
-
-def test_a_cookie_gives_no_role_whose_password_is_unset_and_dies_with_its_password(stocked):
-    client = client_for(stocked, personal=False, viewer_password="look")
-    serializer = SecureCookieSessionInterface().get_signing_serializer(client.application)
-    client.set_cookie("coverlens", serializer.dumps({"role": 2}))
-    assert client.post("/actions/wine").status_code == 401
-    changed = client_for(stocked, personal=False, viewer_password="new")
-    changed.set_cookie("coverlens", serializer.dumps({"role": 1}))
-    assert changed.get("/api/runs/secret/overview.json").status_code == 401
 
 
 def test_a_proxys_header_is_trusted_only_when_named(stocked):
@@ -144,6 +147,20 @@ def test_a_personal_server_refuses_foreign_hosts_and_cross_site_writes(client):
     ):
         assert client.post("/actions/runs/absent/delete", headers=headers).status_code == 403
     assert client.post("/actions/runs/absent/delete", headers={"Origin": "http://localhost"}).status_code == 404
+
+
+def test_a_personal_server_refuses_what_came_through_a_proxy(client):
+    for headers in (
+        {"X-Forwarded-For": "192.0.2.1"},
+        {"X-Forwarded-Proto": "https"},
+        {"Forwarded": "for=192.0.2.1"},
+        {"X-Real-IP": "192.0.2.1"},
+        {"CF-Connecting-IP": "192.0.2.1"},
+        {"Via": "1.1 proxy"},
+        {"Origin": "https://example.test", "Sec-Fetch-Site": "same-origin"},
+    ):
+        answer = client.get("/api/runs.json", headers=headers)
+        assert answer.status_code == 403 and "never through a proxy" in answer.text
 
 
 def test_security_headers_and_no_debug_mode(client):
