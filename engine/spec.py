@@ -55,6 +55,7 @@ class Reading(Settings):
     decimal: Literal[".", ","] | None = None
     date_order: Literal["day-first", "month-first"] | None = None
     missing: tuple[str, ...] = ()
+    not_missing: tuple[str, ...] = ()
     types: dict[str, Kind] = {}
     derive: dict[str, str] = {}
     rename: dict[str, str] = {}
@@ -66,6 +67,7 @@ class Labels(Settings):
 
     name: str | None = Field(default=None, min_length=1, max_length=200)
     public: bool | None = None
+    public_rows: bool | None = None
 
 
 class Source(Reading, Labels):

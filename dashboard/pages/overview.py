@@ -83,7 +83,10 @@ def _gauge(overall: dict[str, Any], view: View) -> Node:
 
     def placed(style: str, start: float, end: float, label: str | None = None) -> Node:
         box = {"left": f"{(start - left) / (right - left):.2%}", "width": f"{(end - start) / (right - left):.2%}"}
-        return html.Div(label and html.Span(label), className=style, style=box)
+        inward = {
+            "transform": f"translateX({-(start - left) / (right - left):.0%})"
+        }  # so that it never runs off the edge
+        return html.Div(label and html.Span(label, style=inward), className=style, style=box)
 
     marks = [
         placed("tolerance", lowest, level),
@@ -124,8 +127,9 @@ def _finding(context: RunContext, finding: dict[str, Any]) -> Node:
     path, _, query = finding["link"].partition("?")
     content = [blocks.link(finding["text"], replace(Address.parse(path, query), prefix=context.address.prefix))]
     if included := finding["includes"]:
-        items = html.Ul([_finding(context, each) for each in included[:MOST_INCLUDED]], className="findings")
-        content.append(html.Details([html.Summary(wording.included(finding)), None if context.printing else items]))
+        shown = included if context.printing else included[:MOST_INCLUDED]
+        items = html.Ul([_finding(context, each) for each in shown], className="findings")
+        content.append(items if context.printing else html.Details([html.Summary(wording.included(finding)), items]))
     return html.Li(html.Div(content), className=f"verdict {finding['tone']}")
 
 
@@ -161,20 +165,29 @@ def _tiles(overall: dict[str, Any]) -> Node:
 
 
 def _pictures(context: RunContext) -> Node:
+    strip = None if context.rows_withheld else _strip(context)
+    curve = None if context.run.imported else _promise(context)
+    return (
+        html.Div([strip, curve], className="side-by-side lead")
+        if None not in (strip, curve)
+        else html.Div([strip, curve])
+    )
+
+
+def _strip(context: RunContext) -> Node:
     sample = interval_strip(context.selection)
     explanation = "Each bar is one interval and each dot its true value, sampled to have the usual share of misses."
     drawing = chart("strip", intervals.strip(sample, context.run.about.target), explanation)
-    strip = blocks.section(f"{counted(sample.height, 'of the intervals', 'of the intervals')}", explanation, drawing)
-    if context.run.imported:
-        return strip
+    return blocks.section(f"{counted(sample.height, 'of the intervals', 'of the intervals')}", explanation, drawing)
+
+
+def _promise(context: RunContext) -> Node:
     curve = promise_curve(context.selection)
     explanation = "The same models asked for other levels. On or above the dashed line is a promise kept."
     if curve["n"].n_unique() > 1:
         explanation += f" Other levels use a sample of {counted(min(curve['n']), 'row')}."
     drawing = chart("promise", intervals.promise(curve), explanation)
-    return html.Div(
-        [strip, blocks.section("Promised against observed", explanation, drawing)], className="side-by-side lead"
-    )
+    return blocks.section("Promised against observed", explanation, drawing)
 
 
 def _data_notes(context: RunContext) -> list[str]:

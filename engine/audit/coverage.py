@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from engine.arrays import Floats, Ints
 from engine.audit import verdicts
-from engine.audit.columns import follows_outcome, groups, source_column
-from engine.audit.grouping import Grouping, coarsen, quantile_bins, range_labels
+from engine.audit.columns import follows_outcome, groups, rare_labels, source_column
+from engine.audit.disclosure import large_groups
+from engine.audit.grouping import OTHER, Grouping, coarsen, quantile_bins, range_labels
 from engine.audit.selection import Partition, Selection, Tally
 from engine.audit.unanswered import count_unanswered
 from engine.audit.view import View
@@ -84,38 +85,23 @@ def audited_groups(selection: Selection, widths: bool = False) -> pl.DataFrame:
 
 
 def checked_columns(run: Run) -> list[str]:
-    """The audited columns. Nothing else would find a bad month or a broken entity, so theirs are always checked."""
-    about, names = run.about, list(run.about.audited)
-    time, entity = (
-        name if about.columns.get(str(name), "ignored") != "ignored" else None for name in (about.time, about.entity)
-    )
-    if time:
-        finest = f"{time} (month)" if about.columns[time] == "date" else time
-        periods = [groups(run, name).labels for name in names if source_column(run, name) == time]
-        names += [finest] * (groups(run, finest).labels not in periods)
-    return names + ([entity] if entity and entity not in (*names, *about.searched) else [])
-
-
-def checked_groups(selection: Selection, widths: bool) -> tuple[pl.DataFrame, list[Partition]]:
-    """Every group of the checked columns, and each column's partition."""
-    names = checked_columns(selection.run)
-    partitions = [_checked(selection, name) for name in names]
-    return _by_partitions(selection, dict(zip(names, partitions, strict=True)), widths), partitions
-
-
-def _checked(selection: Selection, name: str) -> Partition:
-    """Entities differ by nature. Where nobody asked about each, one counts only if it stands out from the others."""
-    about, partition = selection.run.about, selection.by(name)
-    return replace(partition, names_entities=False) if name == about.entity and name not in about.audited else partition
+    """The audited columns. Nothing else would find a bad month, so the time's periods are always checked."""
+    about, time = run.about, run.about.time
+    if time is None or about.columns.get(time, "ignored") == "ignored":
+        return about.audited
+    finest = f"{time} (month)" if about.columns[time] == "date" else time
+    periods = [groups(run, name).labels for name in about.audited if source_column(run, name) == time]
+    return about.audited if groups(run, finest).labels in periods else [*about.audited, finest]
 
 
 def by_columns(selection: Selection, names: Sequence[str], widths: bool = True) -> pl.DataFrame:
     """The groups of these columns, judged in one family with those of the checked columns."""
-    return _by_partitions(selection, {name: selection.by(name) for name in names}, widths)
+    return large_groups(all_groups(selection, names, widths), selection.run.about.smallest_group, within="column")
 
 
-def _by_partitions(selection: Selection, partitions: dict[str, Partition], widths: bool) -> pl.DataFrame:
-    run, names = selection.run, list(partitions)
+def all_groups(selection: Selection, names: Sequence[str], widths: bool) -> pl.DataFrame:
+    """With those that are too small to show where the rows are withheld."""
+    run, partitions = selection.run, {name: selection.by(name) for name in names}
     tallies = {name: selection.tally(partition) for name, partition in partitions.items()}
     labels = pl.DataFrame(
         [(name, groups(run, name).labels[code]) for name in names for code in tallies[name]["code"]],
@@ -130,7 +116,17 @@ def _by_partitions(selection: Selection, partitions: dict[str, Partition], width
 def grid_axes(selection: Selection, name: str, cross: str) -> GridAxes:
     counted = slice(selection.total) if selection.rows is None else selection.rows
     sizes = (name, CROSS_ROWS), (cross, CROSS_COLUMNS)
-    return [coarsen(groups(selection.run, column), most, counted) for column, most in sizes]
+    return [coarsen(_common_groups(selection.run, column), most, counted) for column, most in sizes]
+
+
+def _common_groups(run: Run, name: str) -> Grouping:
+    """A grid names the groups that it merges, so those too rare to be named merge first."""
+    grouping, rare = groups(run, name), rare_labels(run, name)
+    if not rare:
+        return grouping
+    labels = (*(label for label in grouping.labels if label not in rare and label != OTHER), OTHER)
+    codes = np.array([labels.index(label if label in labels else OTHER) for label in grouping.labels], dtype=np.uint8)
+    return Grouping(labels, codes[grouping.codes], grouping.ordered)
 
 
 def by_two_columns(selection: Selection, name: str, cross: str) -> pl.DataFrame:
@@ -146,11 +142,14 @@ def by_two_columns(selection: Selection, name: str, cross: str) -> pl.DataFrame:
         orient="row",
     )
     judged = not (follows_outcome(run, name) or follows_outcome(run, cross))
-    return labels.hstack(_judge_with_checked(selection, [tally], [], judged)).hstack(selection.widths(cells))
+    table = labels.hstack(_judge_with_checked(selection, [tally], [], judged)).hstack(selection.widths(cells))
+    for margin in ("group", "cross_group"):
+        table = large_groups(table, run.about.smallest_group, within=margin)
+    return table
 
 
 def _judge_with_checked(selection: Selection, tallies: list[Tally], names: Sequence[str], judged: bool) -> pl.DataFrame:
-    others = [_checked(selection, name) for name in checked_columns(selection.run) if name not in names]
+    others = [selection.by(name) for name in checked_columns(selection.run) if name not in names]
     family = [*tallies, *map(selection.tally, others)]
     table = judge(family or [selection.tally()], selection.view, verdicts.GROUPS_RISK, shown=len(tallies))
     return table if judged else _without_verdicts(table)
@@ -164,13 +163,18 @@ def _without_verdicts(table: pl.DataFrame) -> pl.DataFrame:
 def cut_deciles(selection: Selection, kinds: Sequence[str]) -> Deciles:
     values = [_decile_values(selection, kind) for kind in kinds]
     with ThreadPoolExecutor(len(kinds)) as pool:  # sorting releases the GIL
-        bins = zip(kinds, (pool.map if selection.count > THREADED_ROWS else map)(_deciles, values), strict=True)
+        cut = partial(_deciles, rough=bool(selection.run.about.smallest_group))
+        bins = zip(kinds, (pool.map if selection.count > THREADED_ROWS else map)(cut, values), strict=True)
         return {kind: (selection.partition(codes, len(labels)), labels) for kind, (codes, labels) in bins}
 
 
-def by_decile(selection: Selection, bins: Deciles | None = None, widths: bool = True) -> pl.DataFrame:
+def by_decile(selection: Selection) -> pl.DataFrame:
     """Tenths of the selected rows. Those of predicted value and of width are one family; actual ones get no verdict."""
-    bins = bins or cut_deciles(selection, DECILES)
+    table = judge_deciles(selection, cut_deciles(selection, DECILES), widths=True)
+    return large_groups(table, selection.run.about.smallest_group, within="by")
+
+
+def judge_deciles(selection: Selection, bins: Deciles, widths: bool) -> pl.DataFrame:
     partitions = [partition for partition, _ in bins.values()]
     tallies = [selection.tally(partition) for partition in partitions]
     judged = sum(kind in JUDGED_DECILES for kind in bins)
@@ -199,12 +203,12 @@ def _decile_values(selection: Selection, kind: str) -> Floats:
     return widths.cast(pl.Float32).to_numpy()
 
 
-def _deciles(values: Floats) -> tuple[Ints, list[str]]:
+def _deciles(values: Floats, rough: bool) -> tuple[Ints, list[str]]:
     unbounded = np.isnan(values)
     if unbounded.all():
         return np.zeros(len(values), dtype=np.uint8), ["unbounded"] * min(1, len(values))
     codes, starts, ends = quantile_bins(values)
-    labels = range_labels(starts, ends)
+    labels = range_labels(starts, ends, rough)
     if unbounded.any():
         codes[unbounded] = len(labels)
         labels.append("unbounded")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import polars as pl
@@ -15,6 +16,7 @@ from engine.text import counted, is_among, level_text, percent
 Figures = dict[str, Any]
 MOST_NAMED = 2
 LONGEST_NAMING = 100
+WORTH_A_HEADLINE = 0.1
 FLAW_LABELS = {
     "unanswered": "Too many rows have no interval",
     "unbounded": "Too many bounds are infinite",
@@ -91,8 +93,8 @@ def _opening(selection: Selection, overall: Figures, short: Sequence[Finding], w
     if not bounded:
         return f"These intervals cannot be judged against their {promised} promise."
     held = f"{percent(overall['bounded_coverage'])} of {_rows(selection, overall, bounded)}"
-    where = _where([finding.brief for finding in short if finding.brief])
-    if overall["verdict"] == "short":
+    where = _where([str(finding.brief) for finding in takewhile(lambda finding: finding.brief, short)])
+    if overall["verdict"] == "short":  # only the places that rank before the overall finding are worse than it
         worst = f" They are worst where {where}." if where else ""
         return f"These intervals fall short: they promise {promised} and hold only {held}.{worst}"
     if where:
@@ -133,12 +135,13 @@ def _groups_sentence(selection: Selection, groups: pl.DataFrame) -> str:
     if not unclear.height:
         return f"It holds in all {counted(groups.height, 'group')} that were checked."
     suspect = _most_suspicious(selection, unclear)
-    named = f"; the most suspicious is {_named(suspect)}" if suspect else ""
+    named = f"; the most suspicious is {_named(suspect)}" if suspect and suspect["p_value"] < WORTH_A_HEADLINE else ""
     return f"{unclear.height:,} of {counted(groups.height, 'group')} could not be judged{named}."
 
 
 def _most_suspicious(selection: Selection, unclear: pl.DataFrame) -> Figures | None:
-    under = unclear.filter(pl.col("bounded_coverage") < selection.view.rule.level, pl.col("unbounded") < pl.col("n"))
+    named = unclear.filter(pl.col("n") >= selection.run.about.smallest_group)
+    under = named.filter(pl.col("bounded_coverage") < selection.view.rule.level, pl.col("unbounded") < pl.col("n"))
     return next(iter(under.sort("p_value", "coverage", maintain_order=True).head(1).to_dicts()), None)
 
 

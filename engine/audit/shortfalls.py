@@ -9,7 +9,8 @@ import polars as pl
 
 from engine.arrays import Mask
 from engine.audit import coverage, verdicts
-from engine.audit.filters import Filter, matching_all
+from engine.audit.entities import outlying_entities
+from engine.audit.filters import Filter
 from engine.audit.finding import Finding, Kind, link
 from engine.audit.outcomes import COVERED
 from engine.audit.selection import Partition, Selection
@@ -38,12 +39,15 @@ class _Place:
 def shortfalls(
     selection: Selection,
     overall: Figures,
-    groups: tuple[pl.DataFrame, list[Partition]],
+    groups: pl.DataFrame,
     deciles: tuple[pl.DataFrame, coverage.Deciles],
     spots: WeakSpots,
 ) -> list[Finding]:
     """The most surely bad first."""
-    places = [*_groups(*groups), *_deciles(*deciles, overall["n"] - overall["unbounded"])]
+    places = [*_groups(groups, [selection.by(name) for name in coverage.checked_columns(selection.run)])]
+    if entities := outlying_entities(selection):
+        places += _groups(entities[0], [entities[1]])
+    places += [*_deciles(*deciles, overall["n"] - overall["unbounded"])]
     named = {place.where for place in places}
     places += [place for place in _spots(selection, spots) if place.where not in named]
     if overall["verdict"] == "short":
@@ -71,7 +75,10 @@ def _short(table: pl.DataFrame, partitions: Sequence[Partition]) -> Iterator[tup
 def _groups(table: pl.DataFrame, partitions: list[Partition]) -> Iterator[_Place]:
     for group, rows in _short(table, partitions):
         name, label = group["column"], group["group"]
-        yield _Place("group", is_among(name, [label]), group, rows, [Filter(name, (label,))])
+        if label is None:
+            yield _Place("group", f"{name} is one of its values", group, rows)
+        else:
+            yield _Place("group", is_among(name, [label]), group, rows, [Filter(name, (label,))])
 
 
 def _deciles(table: pl.DataFrame, bins: coverage.Deciles, bounded: int) -> Iterator[_Place]:
@@ -82,8 +89,8 @@ def _deciles(table: pl.DataFrame, bins: coverage.Deciles, bounded: int) -> Itera
 
 
 def _spots(selection: Selection, spots: WeakSpots) -> Iterator[_Place]:
-    for spot, conditions in zip(spots.table.to_dicts(), spots.filters, strict=True):
-        rows = selection.take(matching_all(selection.run, conditions, slice(selection.total)))
+    for spot, conditions, inside in zip(spots.table.to_dicts(), spots.filters, spots.rows, strict=True):
+        rows = selection.take(np.pad(inside, (0, selection.total - len(inside))))
         yield _Place("weak-spot", spot["description"], spot, lambda rows=rows: rows, conditions)  # type: ignore[misc]
 
 
@@ -123,6 +130,9 @@ def _fails_alone(selection: Selection, place: _Place, missed: Mask, free: Mask) 
 
 def _finding(selection: Selection, place: _Place) -> Finding:
     figures = place.figures
+    if figures["n"] < selection.run.about.smallest_group:
+        brief, text = "too few rows are involved to show", "A group that is too small to show falls short."
+        return Finding(f"{place.kind}: withheld", place.kind, "short", text, link(selection), 0, brief)
     noun = "confirming " * (place.kind == "weak-spot") + "bounded " * bool(figures["unbounded"]) + "row"
     share = percent(figures["bounded_coverage"])
     held = f"{share} of {counted(figures['n'] - figures['unbounded'], noun)} are covered"
