@@ -91,11 +91,11 @@ def test_a_long_link_survives_sign_in_and_a_copied_cookie_dies_at_sign_out(nginx
         other.headers["Cookie"] = f"coverlens={cookie['value']}"
         assert {other.get(other.site + PRIVATE).status_code for _ in range(10)} == {200}
         page.get_by_role("button", name="Sign out").click()
-        expect(page.get_by_role("link", name="Sign in")).to_be_visible()
+        expect(page.get_by_role("link", name="Sign in").first).to_be_visible()
         assert {other.get(other.site + PRIVATE).status_code for _ in range(10)} == {401}
 
         page.goto(link := long_link(other.site, "runs"))
-        page.get_by_role("link", name="Sign in").click()
+        page.get_by_role("link", name="Sign in").first.click()
         page.get_by_label("Password").fill("change")
         page.keyboard.press("Enter")
         expect(page.get_by_role("button", name="Sign out")).to_be_visible()
