@@ -23,7 +23,10 @@
     const before = query.toString();
     for (const [id, value] of edits) {
       const key = decodeURIComponent(id.key);
-      if (key === "@") return go(value);
+      if (key === "@") {
+        for (const own of ["k", "edit", "page"]) query.delete(own);
+        return go(value.replace(/\?$/, query.size ? `?${query}` : ""));
+      }
       const values = [value ?? []].flat().map(String).filter((text) => text !== "");
       replaceKey(query, key, id.adds ? [...new Set([...query.getAll(key), ...values])] : values);
     }

@@ -10,7 +10,10 @@ from dashboard.address import Address
 from dashboard.ui.blocks import Node, link
 
 NAVIGATE = "@"
-"""In place of a key: the control's value is an address to go to."""
+"""In place of a key: the control's value is a path to go to. If it ends in "?", the present query goes along.
+
+Dash indexes every substring of a value, so a long query inside one would crash the tab.
+"""
 
 
 def _id(key: str, label: str) -> dict[str, Any]:

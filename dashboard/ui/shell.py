@@ -78,7 +78,7 @@ def _run_bar(visitor: Visitor, context: RunContext) -> Node:
     def same_view(entry: Entry) -> str:
         """Filters and level carry over to a run of the same kind and target."""
         alike = (entry.card["target"], entry.card["method"] == "imported") == (about.target, context.run.imported)
-        return (address.at if alike else address.plain)("runs", entry.id, *rest).changed(k=None, edit=None).href
+        return address.plain("runs", entry.id, *rest).href + "?" * alike
 
     runs = {same_view(entry): run_label(entry) for entry in entries.values()}
     controls = [select("Run", NAVIGATE, runs, same_view(context.entry), style="wide")]

@@ -80,7 +80,7 @@ def long_link(site, path):
 
 def test_a_long_link_survives_sign_in_and_a_copied_cookie_dies_at_sign_out(nginx, copied, visit):
     with server(copied.home, **PROXIED, **PASSWORDS) as site, nginx(site) as other:
-        link = long_link(other.site, "new")
+        link = long_link(other.site, "runs/secret/subgroups")
         page = visit(link, ignore_https_errors=True)
         page.get_by_label("Password").fill("change")
         page.keyboard.press("Enter")
@@ -94,7 +94,7 @@ def test_a_long_link_survives_sign_in_and_a_copied_cookie_dies_at_sign_out(nginx
         expect(page.get_by_role("link", name="Sign in").first).to_be_visible()
         assert {other.get(other.site + PRIVATE).status_code for _ in range(10)} == {401}
 
-        page.goto(link := long_link(other.site, "runs"))
+        page.goto(link := long_link(other.site, "runs/shops"))
         page.get_by_role("link", name="Sign in").first.click()
         page.get_by_label("Password").fill("change")
         page.keyboard.press("Enter")

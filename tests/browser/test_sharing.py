@@ -120,3 +120,12 @@ def test_a_shared_link_survives_sign_in_under_a_url_prefix(copied, visit):
         page.get_by_role("button", name="Sign out").click()
         expect(page).to_have_url(re.compile("/audits/$"))
         expect(page.get_by_role("link", name="Sign in")).to_be_visible()
+
+
+def test_the_run_picker_carries_the_view_only_to_a_like_run(site, visit):
+    page = visit(f"{site}/runs/shops/subgroups?in.region=north&edit=year")
+    for run, ending in (("secret", r"/subgroups\?in.region=north$"), ("vendor", "/subgroups$")):
+        with new_view(page):
+            page.locator("label.control", has_text=re.compile("^Run")).get_by_role("button").first.click()
+            page.get_by_role("option", name=run).click()
+        expect(page).to_have_url(re.compile(ending))
