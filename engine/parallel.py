@@ -1,7 +1,9 @@
-"""Runs independent fits on this machine's cores or on a Dask cluster, by one code path."""
+"""Runs independent fits on this machine's cores or on a Dask cluster."""
 
+import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import joblib
@@ -9,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from engine.errors import InputError
 
+CONNECT_SECONDS = 10
 Result = TypeVar("Result")
 
 
@@ -19,29 +22,50 @@ def run_tasks(
 
     Threads start at once but only help work that releases the GIL; processes each pay for their own imports.
     """
-    if not tasks:
-        return
-    with _backend(len(tasks), threads, scheduler):
+    if tasks:
+        yield from _on_cluster(tasks, scheduler) if scheduler else _here(tasks, threads)
+
+
+def _numbered(position: int, task: Callable[..., Result], *arguments: Any) -> tuple[int, Result]:
+    # One native thread a task: the tasks already fill the cores, and sums then round alike on every machine.
+    with threadpool_limits(1):
+        return position, task(*arguments)
+
+
+def _here(tasks: Sequence[Callable[[], Result]], threads: bool) -> Iterator[tuple[int, Result]]:
+    workers = min(len(tasks), joblib.cpu_count())
+    # BLAS limits are process-wide, so one thread's task must not lift them under another.
+    with threadpool_limits(1), joblib.parallel_config("threading" if threads else "loky", n_jobs=workers):
         calls = (joblib.delayed(_numbered)(position, task) for position, task in enumerate(tasks))
         yield from joblib.Parallel(return_as="generator_unordered", batch_size=1)(calls)
 
 
-def _numbered(position: int, task: Callable[[], Result]) -> tuple[int, Result]:
-    # One native thread a task: the tasks already fill the cores, and sums then round alike on every machine.
-    with threadpool_limits(1):
-        return position, task()
+def _on_cluster(tasks: Sequence[Callable[[], Result]], scheduler: str) -> Iterator[tuple[int, Result]]:
+    """An argument that partials share is sent once, as a task: scattered data would be lost with its worker."""
+    calls = [partial(task) for task in tasks]
+    arguments = {id(argument): argument for call in calls for argument in call.args}
+    uses = Counter(id(argument) for call in calls for argument in call.args if not isinstance(argument, int | None))
+    with _connect(scheduler) as client:
+        from distributed import as_completed
+
+        submit = partial(client.submit, pure=False)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            shared = {key: submit(partial(_itself, arguments[key])) for key, count in uses.items() if count > 1}
+        futures = [
+            submit(_numbered, position, partial(call.func, **call.keywords), *(shared.get(id(a), a) for a in call.args))
+            for position, call in enumerate(calls)
+        ]
+        try:
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
+        except TimeoutError:
+            raise InputError(f"The Dask scheduler at {scheduler} has no worker. Start one.") from None
+        for future in as_completed(futures):
+            yield future.result()
 
 
-@contextmanager
-def _backend(task_count: int, threads: bool, scheduler: str | None) -> Iterator[None]:
-    if scheduler:
-        with _connect(scheduler), joblib.parallel_config("dask", n_jobs=-1):
-            yield
-        return
-    workers = min(task_count, joblib.cpu_count())
-    # BLAS limits are process-wide, so one thread's task must not lift them under another.
-    with threadpool_limits(1), joblib.parallel_config("threading" if threads else "loky", n_jobs=workers):
-        yield
+def _itself(value: Result) -> Result:
+    return value
 
 
 def _connect(address: str) -> Any:
@@ -50,6 +74,6 @@ def _connect(address: str) -> Any:
     except ImportError:
         raise InputError("--scheduler needs Dask. Install Coverlens with its “dask” extra.") from None
     try:
-        return Client(address, timeout=10)
+        return Client(address, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach the Dask scheduler at {address}: {error}.") from None

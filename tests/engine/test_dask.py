@@ -1,15 +1,19 @@
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 from distributed import Client
 
 from engine.errors import InputError
+from engine.parallel import run_tasks
 from engine.pipeline import make_sweep
 from engine.store import Store
-from tests.support import BIN, LINEAR, fit, free_port, select, shops, wait_for
+from tests.support import LINEAR, fit, free_port, select, shops, wait_for
 
 
 @pytest.fixture
@@ -24,11 +28,11 @@ def cluster():
         ["scheduler", "--port", str(port), *local],
         *[["worker", address, "--no-nanny", "--nthreads", "1", *local]] * 2,
     ]
-    processes = [subprocess.Popen([BIN / "dask", *command]) for command in commands]
+    processes = [subprocess.Popen([sys.executable, "-m", "dask", *command]) for command in commands]
     try:
         with Client(address, timeout=60, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=60)
-            yield SimpleNamespace(address=address, workers=processes[1:], client=client)
+            yield SimpleNamespace(address=address, scheduler=processes[0], workers=processes[1:], client=client)
     finally:
         for process in processes:
             process.kill()
@@ -68,6 +72,20 @@ def test_a_worker_killed_midway_changes_no_number(cluster, store, tmp_path):
         (tmp_path / "open").touch()
         assert_same_bounds(running.result(120), fit(Store(tmp_path / "local"), shops(300), estimator=LINEAR))
     assert len(list(tmp_path.glob("fit-*"))) > 5
+
+
+def test_data_that_tasks_share_is_sent_once(cluster):
+    def scheduler_memory():
+        return psutil.Process(cluster.scheduler.pid).memory_info().rss
+
+    data, before = np.random.default_rng(0).random(2_000_000), scheduler_memory()
+    results, growth = {}, 0
+    for position, result in run_tasks(
+        [partial(np.take, data, row) for row in range(30)], threads=False, scheduler=cluster.address
+    ):
+        results[position], growth = result, max(growth, scheduler_memory() - before)
+    assert results == dict(enumerate(data[:30]))
+    assert growth < 4 * data.nbytes
 
 
 def test_a_bad_scheduler_address_is_explained(store):
