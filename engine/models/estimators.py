@@ -28,9 +28,24 @@ def build_estimator(settings: Estimator, seed: int) -> Any:
         ) from None
     if not (hasattr(model, "fit") and hasattr(model, "predict")):
         raise InputError(f"“{path}” is not an estimator: it needs fit and predict methods.")
-    if getattr(model, "random_state", seed) is None:
-        model.random_state = seed
+    unseeded = [part for part in _parts(model, set()) if getattr(part, "random_state", seed) is None]
+    for position, part in enumerate(unseeded):
+        part.random_state = (seed + position) % 2**32  # apart, or an ensemble's like members would be equal
     return model
+
+
+def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
+    """An estimator, then the estimators and splitters inside it, whether or not it has `get_params`."""
+    if id(value) in seen or isinstance(value, type):
+        return
+    seen.add(id(value))
+    if hasattr(value, "fit") or hasattr(value, "get_n_splits"):
+        yield value
+        value = getattr(value, "__dict__", {})
+    if isinstance(value, dict):
+        value = [value[key] for key in sorted(value, key=str)]
+    for member in value if isinstance(value, list | tuple) else []:
+        yield from _parts(member, seen)
 
 
 @contextmanager
