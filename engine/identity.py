@@ -1,7 +1,6 @@
 """Ids and cache keys: a hash of everything that decides the numbers."""
 
 import hashlib
-import importlib.util
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from engine.errors import InputError
-from engine.models.estimators import search_working_directory
+from engine.models.sources import code_behind
 from engine.spec import Labels, Source
 
 REVISION = 2
@@ -54,16 +53,14 @@ def deciding_settings(spec: Source) -> dict[str, Any]:
 
 
 def model_identity(estimators: Iterable[str | None]) -> str:
-    """Changes with the libraries, and when the user edits or upgrades an estimator's package."""
-    search_working_directory()
-    sources: list[Path] = []
-    for package in sorted({path.replace(":", ".").split(".")[0] for path in estimators if path} - {"sklearn", ""}):
-        if found := importlib.util.find_spec(package):
-            folders = found.submodule_search_locations or []
-            sources += sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
-            sources += [Path(str(found.origin))] if found.has_location else []
-    return digest(REVISION, versions(), [file_hash(source) for source in sources])
+    """Changes with the libraries, and when the user edits or upgrades an estimator or what it imports."""
+    sources, libraries = code_behind(estimators)
+    return digest(REVISION, versions(), libraries, [file_hash(source) for source in sources])
 
 
-def record_id(spec: Source, data_hashes: list[str], estimators: Iterable[str | None]) -> str:
-    return digest(type(spec).__name__, deciding_settings(spec), data_hashes, model_identity(estimators))[:12]
+def record_id(kind: type[Source], settings: dict[str, Any], data_hashes: list[str]) -> str:
+    """Of a spec's `deciding_settings`. The order of keys decides nothing, except that columns are derived in turn."""
+    estimators = [each.get("estimator") for each in (settings, *settings.get("candidates", []))]
+    ordered = settings | {"derive": list(settings["derive"].items())}
+    ordered |= {key: sorted(settings[key]) for key in ("drop", "missing")}
+    return digest(kind.__name__, json.dumps(ordered, sort_keys=True), data_hashes, model_identity(estimators))[:12]

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from engine.errors import StoreError
 from engine.store import Store
+from engine.store.cards import verdict_card
 from engine.store.record import FORMAT, Record
-from engine.store.shelf import Entry, verdict_card
+from engine.store.shelf import Entry
 
 if TYPE_CHECKING:
     from engine.run import Run
@@ -18,13 +19,13 @@ def open_record(store: Store, run_id: str) -> Record:
         return record
     from engine.building.upgrade import Upgraded
 
-    return Upgraded(record, store.cache)
+    return Upgraded(record, store.cache_of(run_id))
 
 
 def open_run(store: Store, run_id: str) -> "Run":
     from engine.run import Run
 
-    return Run(open_record(store, run_id), store.cache)
+    return Run(open_record(store, run_id), store.cache_of(run_id))
 
 
 def listing(store: Store, entry: Entry) -> dict[str, Any]:

@@ -3,56 +3,65 @@
 The builders are imported only when there is something to build, so that asking again returns at once.
 """
 
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from engine.errors import InputError
-from engine.identity import Inputs, file_hash, record_id
+from engine.errors import NotFoundError, StoreError
+from engine.identity import Inputs
+from engine.inputs import gather_inputs
 from engine.opening import open_run
 from engine.progress import Progress, silent
-from engine.spec import ImportSpec, RunSpec, Source, StudySpec
+from engine.spec import ImportSpec, RunSpec, StudySpec
 from engine.store import Store
-from engine.store.labels import check_public_rows
+from engine.store.labels import Label, check_public_rows
 from engine.store.record import Draft
 from engine.store.shelf import Shelf
 
 DEMO = "demo"
 WINE = "wine"
 Built = tuple[Draft, dict[str, Any]]
+Spec = RunSpec | ImportSpec | StudySpec
+
+
+@dataclass(frozen=True)
+class Made:
+    id: str
+    existed: bool = False
+    displaced: str | None = None
+    """The public record that the name meant until now, if visitors can no longer follow that name."""
+
+
+def make(spec: Spec, store: Store, progress: Progress = silent) -> Made:
+    """A record that exists gains the name. It is never renamed, and who sees it does not change."""
+    check_public_rows(spec.public, spec.public_rows)
+    shelf, inputs = store.studies if isinstance(spec, StudySpec) else store.runs, gather_inputs(spec)
+    record_id, name = inputs.record_id, spec.name or inputs.paths[0].stem
+    meant = shelf.named(name)
+    label = Label(public=bool(spec.public), public_rows=bool(spec.public_rows)).with_name(name, public=True)
+    existed = _make(shelf, record_id, lambda: _build(spec, inputs, store, progress), label)
+    if existed:
+        try:
+            shelf.add_name(record_id, name, bool(spec.public))
+        except StoreError:
+            if spec.name:  # a read-only store need not take a name that nobody gave
+                raise
+    now = shelf.named(name)
+    if meant and now and name in meant.label.public_names and name not in now.label.public_names:
+        return Made(record_id, existed, meant.id)
+    return Made(record_id, existed)
 
 
 def make_run(spec: RunSpec, store: Store, progress: Progress = silent) -> str:
-    inputs = _inputs(spec, [spec.data, spec.test], [spec.estimator])
-
-    def build() -> Built:
-        from engine.building.fitted import build_run
-
-        return build_run(spec, inputs, store.cache, progress)
-
-    return _make_labelled(store.runs, spec, inputs, build)
+    return make(spec, store, progress).id
 
 
 def make_import(spec: ImportSpec, store: Store, progress: Progress = silent) -> str:
-    inputs = _inputs(spec, [spec.data], [])
-
-    def build() -> Built:
-        from engine.building.imported import build_import
-
-        return build_import(spec, inputs, progress)
-
-    return _make_labelled(store.runs, spec, inputs, build)
+    return make(spec, store, progress).id
 
 
 def make_study(spec: StudySpec, store: Store, progress: Progress = silent) -> str:
-    inputs = _inputs(spec, [spec.data], [candidate.estimator for candidate in spec.candidates])
-
-    def build() -> Built:
-        from engine.studies.building import build_study
-
-        return build_study(spec, inputs, progress)
-
-    return _make_labelled(store.studies, spec, inputs, build)
+    return make(spec, store, progress).id
 
 
 def make_wine_study(store: Store, progress: Progress = silent) -> str:
@@ -61,60 +70,56 @@ def make_wine_study(store: Store, progress: Progress = silent) -> str:
 
         return build_wine_study(WINE, progress)
 
-    return _make(store.studies, WINE, build, lambda: store.studies.label(WINE, None, True, WINE))
+    _make(store.studies, WINE, build, Label(public=True))
+    return WINE
 
 
 def make_sweep(run_id: str, store: Store, progress: Progress = silent, scheduler: str | None = None) -> str:
+    def require_run() -> None:
+        if run_id not in store.runs:
+            store.delete_run(run_id)  # again, for what this sweep has written since
+            raise NotFoundError(f"The run {run_id} has been deleted, so its sweep was stopped.")
+
+    def step(stage: str, done: int, total: int) -> None:
+        require_run()
+        progress(stage, done, total)
+
     def build() -> Built:
         from engine.building.refits import build_sweep
 
-        return build_sweep(open_run(store, run_id), store.cache, scheduler, progress), {}
+        draft = build_sweep(open_run(store, run_id), store.cache_of(run_id), scheduler, step)
+        require_run()
+        return draft, {}
 
-    return _make(store.sweeps, run_id, build, lambda: None)
-
-
-def _make_labelled(shelf: Shelf, spec: Source, inputs: Inputs, build: Callable[[], Built]) -> str:
-    return _make(
-        shelf,
-        inputs.record_id,
-        build,
-        lambda: shelf.label(
-            inputs.record_id, spec.name, spec.public, inputs.paths[0].stem, public_rows=spec.public_rows
-        ),
-    )
-
-
-def _make(shelf: Shelf, identifier: str, build: Callable[[], Built], label: Callable[[], None]) -> str:
-    if identifier not in shelf:
-        with shelf.claim(identifier):
-            if identifier not in shelf:  # another process may have made it while this one waited
-                built = build()
-                label()  # first, so that the record never shows without its name
-                shelf.publish(*built)
-                return identifier
-    shelf.open(identifier)  # says so if it is damaged
-    label()
-    return identifier
-
-
-def _inputs(spec: Source, sources: Iterable[str | None], estimators: Iterable[str | None]) -> Inputs:
-    check_public_rows(spec.public, spec.public_rows)
-    paths = [_locate(source) for source in sources if source]
-    hashes = [file_hash(path) for path in paths]
-    return Inputs(record_id(spec, hashes, estimators), paths, hashes)
-
-
-def _locate(source: str) -> Path:
-    """A path, or `kaggle:OWNER/DATASET/FILE`."""
-    if not source.startswith("kaggle:"):
-        return Path(source)
     try:
-        import kagglehub
+        _make(store.sweeps, run_id, build, None)
+    finally:
+        require_run()
+    return run_id
 
-        owner, dataset, file = source.removeprefix("kaggle:").split("/", 2)
-        return Path(kagglehub.dataset_download(f"{owner}/{dataset}")) / file
-    except Exception as error:
-        raise InputError(
-            f"Cannot fetch {source} ({error}). Install Coverlens with its “kaggle” extra, "
-            "or download the file and pass --data FILE."
-        ) from None
+
+def _build(spec: Spec, inputs: Inputs, store: Store, progress: Progress) -> Built:
+    match spec:
+        case RunSpec():
+            from engine.building.fitted import build_run
+
+            return build_run(spec, inputs, store.cache_of(inputs.record_id, being_made=True), progress)
+        case ImportSpec():
+            from engine.building.imported import build_import
+
+            return build_import(spec, inputs, progress)
+        case StudySpec():
+            from engine.studies.building import build_study
+
+            return build_study(spec, inputs, progress)
+
+
+def _make(shelf: Shelf, record_id: str, build: Callable[[], Built], label: Label | None) -> bool:
+    """Whether the shelf had it already."""
+    if record_id not in shelf:
+        with shelf.staging.claim(record_id):
+            if record_id not in shelf:  # another process may have made it while this one waited
+                shelf.publish(*build(), label)
+                return False
+    shelf.open(record_id)  # says so if it is damaged
+    return True

@@ -74,7 +74,7 @@ class Run:
         return hash(self.id)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Run) and (other.id, type(other.record)) == (self.id, type(self.record))
+        return isinstance(other, Run) and other.record == self.record
 
     @cached_property
     def about(self) -> About:

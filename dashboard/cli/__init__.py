@@ -11,6 +11,7 @@ import typer
 
 from dashboard.cli import judging, making, serving, using
 from engine.errors import CoverlensError
+from engine.store import Store
 
 app = typer.Typer(
     help="Audit prediction intervals: overall, by decile and by subgroup. With no command, serves the dashboard.",
@@ -34,6 +35,11 @@ COMMANDS: dict[str, Callable[..., None]] = {
 }
 for name, command in COMMANDS.items():
     app.command(name)(command)
+
+
+@app.callback()
+def expire() -> None:
+    Store().expire()
 
 
 def main() -> None:

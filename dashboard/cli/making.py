@@ -1,15 +1,18 @@
 """Commands that add to the store. Each flag is the spec key of the same name."""
 
+import sys
 from typing import Annotated, Any
 
 from typer import Option
 
+from dashboard import labelling
 from dashboard.cli import options as o
-from dashboard.cli.output import print_json, print_summary, progress_bar
+from dashboard.cli.output import print_json, print_summary, printable, progress_bar
 from engine import pipeline
 from engine.opening import open_record
 from engine.spec import ImportSpec, RunSpec, StudySpec, load_settings
 from engine.store import Store
+from engine.store.shelf import Shelf
 
 
 def run(
@@ -42,10 +45,7 @@ def run(
     as_json: o.Json = False,
 ) -> None:
     """Fit intervals to a table, and audit them."""
-    spec, store = RunSpec.parse(_settings(locals())), Store()
-    with progress_bar() as progress:
-        run_id = pipeline.make_run(spec, store, progress)
-    print_summary(open_record(store, run_id).document("summary"), store.runs.find(run_id), as_json)
+    _audit(RunSpec.parse(_settings(locals())), as_json)
 
 
 def import_predictions(
@@ -74,10 +74,7 @@ def import_predictions(
     as_json: o.Json = False,
 ) -> None:
     """Audit intervals that were made elsewhere."""
-    spec, store = ImportSpec.parse(_settings(locals())), Store()
-    with progress_bar() as progress:
-        run_id = pipeline.make_import(spec, store, progress)
-    print_summary(open_record(store, run_id).document("summary"), store.runs.find(run_id), as_json)
+    _audit(ImportSpec.parse(_settings(locals())), as_json)
 
 
 def folds(
@@ -102,14 +99,15 @@ def folds(
     """Study how much of a cross-validated score is luck."""
     spec, store = StudySpec.parse(_settings(locals())), Store()
     with progress_bar() as progress:
-        study_id = pipeline.make_study(spec, store, progress)
-    about = store.studies.open(study_id).document("about")
+        made = pipeline.make(spec, store, progress)
+    about = store.studies.open(made.id).document("about")
     if as_json:
-        print_json({"study": study_id} | about)
-        return
-    task = "classification" if about["classification"] else "regression"
-    print(f"Study {study_id}: {task} of “{about['target']}” on {about['rows']:,} rows, k from 2 to {about['ks'][-1]}.")
-    print(*about["notes"], f"Explore it with “coverlens serve”, at /folds/{study_id}", sep="\n")
+        print_json({"study": made.id} | about | store.studies.find(made.id).labels() | {"existed": made.existed})
+    else:
+        task, ks = "classification" if about["classification"] else "regression", about["ks"]
+        print(f"Study {made.id}: {task} of “{about['target']}” on {about['rows']:,} rows, k from 2 to {ks[-1]}.")
+        print(*about["notes"], f"Explore it with “coverlens serve”, at /folds/{made.id}", sep="\n")
+    _say_how_it_is_labelled(made, spec, store.studies)
 
 
 def sweep(run: o.RunName, scheduler: o.Scheduler = None) -> None:
@@ -118,6 +116,32 @@ def sweep(run: o.RunName, scheduler: o.Scheduler = None) -> None:
     with progress_bar() as progress:
         run_id = pipeline.make_sweep(store.runs.find(run).id, store, progress, scheduler)
     print(f"See it with “coverlens serve”, at /runs/{run_id}/folds")
+
+
+def _audit(spec: RunSpec | ImportSpec, as_json: bool) -> None:
+    store = Store()
+    with progress_bar() as progress:
+        made = pipeline.make(spec, store, progress)
+    summary = open_record(store, made.id).document("summary")
+    print_summary(summary | {"existed": made.existed}, store.runs.find(made.id), as_json)
+    _say_how_it_is_labelled(made, spec, store.runs)
+
+
+def _say_how_it_is_labelled(made: pipeline.Made, asked: pipeline.Spec, shelf: Shelf) -> None:
+    entry = shelf.find(made.id)
+    lines = [labelling.exists_already(shelf.noun, entry), labelling.audience(entry)] if made.existed else []
+    wishes = [(asked.public, entry.public, ""), (asked.public_rows, entry.public_rows, "-rows")]
+    if flags := [
+        f"--{'public' if wish else 'private'}{what}" for wish, fact, what in wishes if wish not in (None, fact)
+    ]:
+        lines.append(
+            f"Making it again never changes who sees it. To do that: coverlens label {entry.id} {' '.join(flags)}"
+        )
+    if made.displaced:
+        lines.append(labelling.link_ended(shelf.noun, made.displaced))
+    sys.stdout.flush()
+    for line in lines:
+        print(printable(line), file=sys.stderr)
 
 
 def _settings(flags: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ Text = str | None
 Texts = list[str] | None
 
 Source = Annotated[str, Argument(metavar="DATA|SPEC.toml", help="A CSV, TSV, Parquet or xlsx file, or a spec.")]
-RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, or a name, which means its newest run.")]
+RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, or a name, which means the run last given it.")]
 Data = Annotated[Text, Option(metavar="FILE", help="Use this file in place of the spec's.")]
 Target = Annotated[Text, Option(metavar="COL", help="The column to predict.")]
 Feature = Annotated[Texts, Option(metavar="COL", help="Predict from this column. Repeatable; default: all usable.")]

@@ -28,7 +28,7 @@ def print_json(content: Any) -> None:
 
 def print_summary(summary: dict[str, Any], entry: Entry, as_json: bool, with_notes: bool = True) -> None:
     if as_json:
-        print_json(summary | {"name": entry.name, "public": entry.public, "public_rows": entry.public_rows})
+        print_json(summary | entry.labels())
         return
     overall, data = summary["overall"], summary["data"]
     findings = [wording.with_included(finding) for finding in summary["findings"]]

@@ -1,16 +1,17 @@
 """Commands that read, label or delete what the store holds."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dashboard import labelling
 from dashboard.cli import options as o
 from dashboard.cli.output import print_json, printable
+from dashboard.cli.saving import save
 from dashboard.cli.views import view_address
-from engine.errors import InputError, NotFoundError
+from engine.errors import InputError
 from engine.opening import listing
 from engine.spec import Labels
 from engine.store import Store
@@ -19,6 +20,8 @@ from engine.store.shelf import Entry, Shelf
 from engine.text import level_text, percent
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from dashboard.context import RunContext
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write it.")]
@@ -38,9 +41,10 @@ def export(
 
     if output.suffix.lower() not in (".parquet", ".csv"):
         raise InputError(f"Cannot tell the format of {output.name}. End its name in .parquet or .csv.")
-    rows = export_rows(_context(run, where, level=level, method=method, calibrate=calibrate).selection)
-    with _explaining_failure(output), output.open("wb") as file:
-        file.writelines(csv_chunks(rows) if output.suffix.lower() == ".csv" else [parquet_bytes(rows)])
+    context = _context(run, where, level=level, method=method, calibrate=calibrate)
+    rows = export_rows(context.selection)
+    chunks = csv_chunks(rows) if output.suffix.lower() == ".csv" else [parquet_bytes(rows)]
+    save(output, chunks, context, partial(_has_columns_of, rows))
     print(f"Wrote {rows.height:,} rows to {output}")
 
 
@@ -58,9 +62,8 @@ def report(
 
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is an HTML file, which a browser can print to PDF. End {output.name} in .html.")
-    page = report_html(_context(run, where, level=level, method=method, calibrate=calibrate, tolerance=tolerance))
-    with _explaining_failure(output):
-        output.write_text(page, encoding="utf-8")
+    context = _context(run, where, level=level, method=method, calibrate=calibrate, tolerance=tolerance)
+    save(output, [report_html(context).encode()], context)
     print(f"Wrote {output}")
 
 
@@ -74,9 +77,10 @@ def list_runs(as_json: o.Json = False) -> None:
     for run in runs:
         figures = run["problem"] or f"{run['verdict']:<7}  {percent(run['coverage']):>6} of {level_text(run['level'])}"
         flaw = f"  ({run['label']})" if run["tone"] == "warning" else ""
-        print(printable(f"{run['run']}  {figures}  {'public ' if run['public'] else 'private'}  {run['name']}{flaw}"))
+        audience, names = "public " if run["public"] else "private", ", ".join(run["names"])
+        print(printable(f"{run['run']}  {figures}  {audience}  {names}{flaw}"))
     for entry in studies:
-        print(printable(f"{entry.id:<12}  {entry.problem or 'fold study'}  {entry.name}"))
+        print(printable(f"{entry.id:<12}  {entry.problem or 'fold study'}  {', '.join(entry.names) or entry.name}"))
     if not runs and not studies:
         print("The store is empty. Start with: coverlens run FILE --target COLUMN")
 
@@ -85,27 +89,44 @@ def label(run: o.RunName, name: o.Name = None, public: o.Public = None, public_r
     """Rename a run or a study, or make it public or private."""
     labels = Labels.parse({"name": name, "public": public, "public_rows": public_rows})
     shelf, entry = _find_anywhere(Store(), run)
-    shelf.label(entry.id, labels.name, labels.public, entry.name, as_newest=False, public_rows=labels.public_rows)
+    shelf.label(entry.id, labels, called=run)
     entry = shelf.find(entry.id)
-    print(printable(f"{entry.id} is “{entry.name}”, and {'public' if entry.public else 'private'}."))
+    print(printable(f"{entry.id} is {labelling.quoted_names(entry.names or [entry.id])}. {labelling.audience(entry)}"))
 
 
 def delete(run: o.RunName) -> None:
     """Delete a run or a study for good."""
     store = Store()
     shelf, entry = _find_anywhere(store, run)
+    if run in entry.names[1:] and run != entry.id:
+        raise InputError(
+            printable(
+                f"“{run}” is a second name of the {shelf.noun} “{entry.name}”. "
+                f"To delete that, with all its names: coverlens delete {entry.id}"
+            )
+        )
     (store.delete_run if shelf is store.runs else shelf.delete)(entry.id)
-    print(printable(f"Deleted the {shelf.noun} {entry.id} ({entry.name})."))
+    print(printable(f"Deleted the {shelf.noun} {entry.id} ({', '.join(entry.names) or entry.name})."))
 
 
 def _find_anywhere(store: Store, reference: str) -> tuple[Shelf, Entry]:
-    try:
-        return store.runs, store.runs.find(reference)
-    except NotFoundError as no_run:
-        try:
-            return store.studies, store.studies.find(reference)
-        except NotFoundError:
-            raise no_run from None
+    """What is about to be changed must be beyond doubt, so here an id does not outrank a name."""
+    shelves = store.runs, store.studies
+    found = {
+        (shelf, entry.id): entry
+        for shelf in shelves
+        for entry in (shelf.find(reference) if reference in shelf else None, shelf.named(reference))
+        if entry
+    }
+    if len(found) > 1:
+        choices = " or ".join(f"the {shelf.noun} {record_id}" for shelf, record_id in found)
+        has_id = any(reference in shelf for shelf in shelves)
+        mend = "Give the other's id; to reach the one with this id, rename the other." if has_id else "Give its id."
+        raise InputError(f"“{reference}” could mean {choices}. {mend}")
+    for (shelf, _), entry in found.items():
+        return shelf, entry
+    shelf = next((shelf for shelf in shelves if shelf.knows(reference)), store.runs)
+    return shelf, shelf.find(reference)  # which says what became of it
 
 
 def _context(reference: str, where: str | None, **keys: str | float | None) -> "RunContext":
@@ -115,9 +136,17 @@ def _context(reference: str, where: str | None, **keys: str | float | None) -> "
     return RunContext(store, store.runs.find(reference), view_address(where, **keys))
 
 
-@contextmanager
-def _explaining_failure(output: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot write {output}: {error.strerror or error}. Choose another place.") from None
+def _has_columns_of(rows: "pl.DataFrame", path: Path) -> bool:
+    import polars as pl
+
+    from dashboard.formats import csv_chunks
+
+    header = next(csv_chunks(rows))
+    with path.open("rb") as file:
+        if file.read(len(header)) == header:
+            return True
+        try:
+            file.seek(0)
+            return list(pl.read_parquet_schema(file)) == rows.columns
+        except pl.exceptions.PolarsError:
+            return False

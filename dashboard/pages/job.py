@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dashboard import labelling
 from dashboard.access import Visitor
 from dashboard.address import Address
 from dashboard.ui import blocks
@@ -13,6 +14,8 @@ from engine.jobs.queue import Job
 def page(visitor: Visitor, address: Address) -> Page:
     job = visitor.job(address.path[1])
     question = f"Auditing {Path(job.settings['data']).name}" if "data" in job.settings else "Background job"
+    if job.existed or job.displaced:
+        return _outcome_to_read(visitor, job, question, address)
     if job.state == "done":
         place = "folds" if job.kind == "wine" else "runs"
         return Page(question, "Done. Opening the result…", redirect=address.plain(place, str(job.result)))
@@ -28,6 +31,15 @@ def page(visitor: Visitor, address: Address) -> Page:
     return Page(
         question, "The audit could not finish.", [blocks.notice(job.error), back], blocks.badge("short", "Failed")
     )
+
+
+def _outcome_to_read(visitor: Visitor, job: Job, question: str, address: Address) -> Page:
+    """The result does not open by itself, since it is not simply a new private run."""
+    entry = visitor.run(str(job.result))
+    answer = labelling.exists_already("run", entry) if job.existed else "The audit is done."
+    notices = [labelling.audience(entry), *([labelling.link_ended("run", job.displaced)] if job.displaced else [])]
+    opening = blocks.actions(blocks.link("Open the run", address.plain("runs", entry.id), "button primary"))
+    return Page(question, answer, [*map(blocks.notice, notices), opening])
 
 
 def background_status(job: Job | None, start: Address, can_edit: bool) -> list[Node]:

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import polars as pl
+from dash import html
 
 from dashboard.access import Visitor
 from dashboard.address import Address
+from dashboard.labelling import quoted_names
 from dashboard.ui import blocks
 from dashboard.ui import table as grid
 from dashboard.ui.blocks import Node, Page
@@ -16,7 +18,8 @@ from engine.text import NO_VALUE, counted, level_text
 
 
 def table(visitor: Visitor) -> pl.DataFrame:
-    return pl.DataFrame([listing(visitor.store, entry) for entry in visitor.runs()], infer_schema_length=None)
+    rows = (listing(visitor.store, entry) for entry in visitor.runs())
+    return pl.DataFrame([row | {"names": "; ".join(row["names"])} for row in rows], infer_schema_length=None)
 
 
 def page(visitor: Visitor, address: Address) -> Page:
@@ -27,7 +30,7 @@ def page(visitor: Visitor, address: Address) -> Page:
     if not entries:
         return Page("All runs", "There is no run to show yet.", [new, _studies(visitor, address)])
     shown = [
-        grid.Column("name", "Name", lambda row: blocks.link(row["name"], address.plain("runs", row["run"])), False),
+        grid.Column("name", "Name", lambda row: _names(address, row), False),
         replace(grid.verdict_column("tone"), cell=lambda row: row["label"] or NO_VALUE),
         grid.percent_column("coverage", "Coverage"),
         grid.Column("level", "Level", lambda row: level_text(row["level"]) if row["level"] else NO_VALUE),
@@ -42,7 +45,7 @@ def page(visitor: Visitor, address: Address) -> Page:
         shown.append(grid.Column("delete", "Remove", lambda row: _delete_button(address, row), False))
     runs = blocks.section(
         "Runs",
-        "Newest first. A name always opens its newest run, and an id always opens the same one.",
+        "Newest first. A name opens the run that was last given it, and an id always opens the same one.",
         *(blocks.notice(row["problem"]) for row in rows if row["problem"]),
         grid.table("Runs", rows, shown),
         grid.footer(lambda kind: address.plain("api", f"runs.{kind}"), address, len(entries)),
@@ -56,13 +59,19 @@ def page(visitor: Visitor, address: Address) -> Page:
     return Page("All runs", answer, [runs, _jobs(visitor, address), _studies(visitor, address)])
 
 
+def _names(address: Address, row: grid.Row) -> Node:
+    link = blocks.link(row["name"], address.plain("runs", row["run"]))
+    return html.Span([link, f" (also {', '.join(row['names'][1:])})"]) if row["names"][1:] else link
+
+
 def _labels(row: grid.Row) -> str:
-    marks = {"Unreadable": row["problem"], "Public": row["public"], "Simulated": row["simulated"]}
+    public = "Public with its rows" if row["public_rows"] else "Public"
+    marks = {"Unreadable": row["problem"], public: row["public"], "Simulated": row["simulated"]}
     return ", ".join(label for label, applies in marks.items() if applies) or NO_VALUE
 
 
 def _delete_button(address: Address, row: grid.Row) -> Node:
-    question = f"Delete “{row['name']}” ({row['run']}) for good? Links to it will stop working."
+    question = f"Delete {quoted_names(row['names'])} ({row['run']}) for good? Links to it will stop working."
     return post_button("Delete", address.plain("actions", "runs", row["run"], "delete"), "plain", question)
 
 

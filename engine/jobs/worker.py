@@ -36,10 +36,10 @@ def work(store: Store, job_id: str) -> None:
 
     progress("Starting", 0, 1)
     try:
-        ended = replace(job, state="done", result=_perform(job, store, progress))
+        ended = replace(_perform(job, store, progress), state="done")
     except CoverlensError as error:
         ended = replace(job, state="failed", error=str(error))
-    except Exception as error:
+    except BaseException as error:  # a panic in Polars is no Exception, nor is an estimator's sys.exit
         log.exception("job=%s crashed", job.id)
         ended = replace(
             job, state="failed", error=f"An unexpected {type(error).__name__}; the server's log has details."
@@ -48,17 +48,18 @@ def work(store: Store, job_id: str) -> None:
     jobs.save(ended)
 
 
-def _perform(job: Job, store: Store, progress: Progress) -> str:
+def _perform(job: Job, store: Store, progress: Progress) -> Job:
     scheduler = Environment.read().scheduler
     match job.kind:
         case "run":
-            return pipeline.make_run(RunSpec.parse(job.settings | {"scheduler": scheduler}), store, progress)
+            made = pipeline.make(RunSpec.parse(job.settings | {"scheduler": scheduler}), store, progress)
         case "import":
-            return pipeline.make_import(ImportSpec.parse(job.settings), store, progress)
+            made = pipeline.make(ImportSpec.parse(job.settings), store, progress)
         case "sweep":
-            return pipeline.make_sweep(job.settings["run"], store, progress, scheduler)
+            made = pipeline.Made(pipeline.make_sweep(job.settings["run"], store, progress, scheduler))
         case "wine":
-            return pipeline.make_wine_study(store, progress)
+            made = pipeline.Made(pipeline.make_wine_study(store, progress))
+    return replace(job, result=made.id, existed=made.existed, displaced=made.displaced)
 
 
 def _stop_when_told(jobs: Jobs, job: Job) -> None:

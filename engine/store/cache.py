@@ -6,13 +6,15 @@ import logging
 import shutil
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import diskcache
-import numpy as np
+
+if TYPE_CHECKING:
+    import numpy as np
 
 SIZE_LIMIT = 2_000_000_000
 log = logging.getLogger(__name__)
@@ -52,23 +54,40 @@ class Cache:
             return int(self._disk().incr(key, step))
         return 0
 
-    def get_array(self, key: str) -> np.ndarray | None:
+    def erase(self, choose: Callable[[list[str]], Iterable[str]]) -> None:
+        """Removes the keys that `choose` picks from all, leaving no trace. If that fails, the whole cache goes."""
+        if not self._folder.exists():
+            return
+        with self._forgiving():
+            disk = self._disk()
+            with disk.transact(retry=True):
+                for key in choose([key for key in disk if isinstance(key, str)]):
+                    disk.delete(key)
+            disk.check(fix=True, retry=True)  # rewrites the database, and removes the files of killed writers
+            return
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def get_array(self, key: str) -> "np.ndarray | None":
+        import numpy as np
+
         stored = self.get(key)
         return None if stored is None else np.load(io.BytesIO(stored), allow_pickle=False)
 
-    def set_array(self, key: str, array: np.ndarray) -> None:
+    def set_array(self, key: str, array: "np.ndarray") -> None:
+        import numpy as np
+
         buffer = io.BytesIO()
         np.save(buffer, array, allow_pickle=False)
         self.set(key, buffer.getvalue())
 
-    def array(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+    def array(self, key: str, compute: Callable[[], "np.ndarray"]) -> "np.ndarray":
         if (array := self.get_array(key)) is None:
             self.set_array(key, array := compute())
         return array
 
     def document(self, key: str, compute: Callable[[], Document]) -> Document:
         if (stored := self.get(key)) is None:
-            self.set(key, stored := json.dumps(compute(), default=np.generic.item).encode())
+            self.set(key, stored := json.dumps(compute(), default=lambda number: number.item()).encode())
         return json.loads(stored)
 
     def _disk(self) -> diskcache.Cache:
@@ -80,6 +99,10 @@ class Cache:
                 disk=_BytesOnly,
                 size_limit=self._size_limit,
                 eviction_policy="least-recently-used",
+                # A write-ahead log and a mapped file need shared memory, which machines that share a store lack.
+                sqlite_journal_mode="truncate",
+                sqlite_mmap_size=0,
+                sqlite_synchronous=0,  # what a power cut damages is rebuilt
             )
         return self._opened
 

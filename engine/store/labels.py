@@ -1,24 +1,64 @@
 """A record's label: what it is called and who may see it. Unlike the record, it can change."""
 
 import json
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
 from engine.errors import InputError, StoreError
+from engine.spec import Labels
 from engine.store.record import StoredRecord
 
 DEMO_FILE = "simulated-used-cars.csv"
+Name = Annotated[str, Field(min_length=1)]
 
 
 class Label(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
-    name: str = ""
-    public: bool = False
-    public_rows: bool = False
+    name: Name = ""
+    other_names: tuple[Name, ...] = ()
+    public: StrictBool = False
+    public_names: tuple[Name, ...] = ()
+    """Those of its names that signed-out visitors may see and use."""
+    public_rows: StrictBool = False
     updated: str = ""
+    """When it was made, or last took a name from another record, in ISO form. It orders listings."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return _distinct([self.name, *self.other_names])
+
+    def as_newest(self) -> Self:
+        return self.model_copy(update={"updated": datetime.now(UTC).isoformat()})
+
+    def for_visitors(self) -> Self:
+        return self._named(self.public_names, self.public_names)
+
+    def with_name(self, name: str, public: bool) -> Self:
+        return self._named([*self.names, name], [*self.public_names, name] if public else self.public_names)
+
+    def changed(self, changes: Labels, name: str) -> Self:
+        """A new name replaces `name`, and going public publishes that name alone."""
+        public = self.public if changes.public is None else changes.public
+        check_public_rows(public, changes.public_rows)
+        rows = public and (self.public_rows if changes.public_rows is None else changes.public_rows)
+        new = changes.name or name
+        names = [new if each == name else each for each in (self.name, *self.other_names)]
+        published = [*self.public_names, new] if changes.public or name in self.public_names else self.public_names
+        return self.model_copy(update={"public": public, "public_rows": rows})._named(names, published)
+
+    def _named(self, names: Iterable[str], published: Iterable[str]) -> Self:
+        kept = _distinct(names)
+        shown = tuple(name for name in _distinct(published) if self.public and name in kept)
+        return self.model_copy(update={"name": kept[0] if kept else "", "other_names": kept[1:], "public_names": shown})
+
+
+def _distinct(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, names)))
 
 
 def check_public_rows(public: bool | None, public_rows: bool | None) -> None:
@@ -32,7 +72,10 @@ def read_label(path: Path, record: StoredRecord | None) -> Label:
         keys: dict[str, Any] = dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError):
         keys = {}
-    keys["public_rows"] = keys.get("public") is True and keys.get("public_rows", _is_first_demo(record))
+    if keys.get("public") is not True:
+        keys |= {"public_names": [], "public_rows": False}
+    elif keys.keys() <= {"name", "public", "updated"}:  # as format 1 wrote it
+        keys |= {"public_names": [keys.get("name")], "public_rows": _is_first_demo(record)}
     try:
         return Label.model_validate(keys)
     except ValidationError as error:
@@ -46,5 +89,5 @@ def _is_first_demo(record: StoredRecord | None) -> bool:
         return False
     try:
         return [file["name"] for file in record.document("about")["files"]] == [DEMO_FILE]
-    except StoreError:
+    except (StoreError, KeyError):
         return False

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from engine.errors import StoreError
+from engine.store.cards import checked_card
 from engine.store.files import parquet_bytes, sync, write_json
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ MANIFEST = "manifest.json"
 
 
 class Record(Protocol):
-    """Stored, or still in memory."""
+    """Stored, or still in memory. Equal records give equal numbers, which equal ids in two stores need not."""
 
     @property
     def id(self) -> str: ...
@@ -30,7 +31,7 @@ class Record(Protocol):
     def document(self, name: str) -> Any: ...
 
 
-@dataclass
+@dataclass(eq=False)
 class Draft:
     id: str
     frames: dict[str, "pl.DataFrame"] = field(default_factory=dict)
@@ -58,15 +59,23 @@ class StoredRecord:
         self.id, self._folder, self._noun = folder.name, folder, noun
         with self._reading(MANIFEST):
             manifest = json.loads((folder / MANIFEST).read_bytes())
+            if type(manifest["format"]) is not int or manifest["format"] < 1:
+                raise ValueError("format")
             if manifest["format"] > FORMAT:
                 raise StoreError(
                     f"The {noun} {self.id} is in format {manifest['format']}, from a newer Coverlens; "
                     f"this one reads up to format {FORMAT}. Upgrade Coverlens to open it."
                 )
             self.format: int = manifest["format"]
-            self.card: dict[str, Any] = dict(manifest["card"])
+            self.card: dict[str, Any] = checked_card(manifest["card"], noun, self.format)
             """The few facts that a listing shows."""
             self._checksums: dict[str, int] = dict(manifest["crc32"])
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, StoredRecord) and (other._checksums, other._folder) == (self._checksums, self._folder)
 
     def verify(self) -> None:
         for name in self._checksums:

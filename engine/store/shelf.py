@@ -1,50 +1,26 @@
-"""All records of one kind, with their labels: finding, publishing and deleting them."""
+"""All records of one kind: finding, publishing, labelling and deleting them."""
 
 import os
 import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from engine.errors import NotFoundError, StoreError
-from engine.store.files import sync, write_json, writing
-from engine.store.labels import Label, check_public_rows, read_label
-from engine.store.record import FORMAT, MANIFEST, Draft, StoredRecord
+from engine.spec import Labels
+from engine.store.cards import verdict_card
+from engine.store.entry import Entry, read_entry
+from engine.store.files import locked, sync, write_json, writing
+from engine.store.labels import Label
+from engine.store.names import Names, Pointer
+from engine.store.record import Draft, StoredRecord
+from engine.store.staging import Staging
+
+__all__ = ["Entry", "Shelf", "verdict_card"]
 
 ID_PATTERN = re.compile(r"[a-z0-9]{1,32}")
-LISTED_KEYS = (
-    "created", "target", "level", "method", "verdict", "overall_verdict", "label", "tone", "n", "coverage", "simulated",
-)  # fmt: skip
-
-
-@dataclass(frozen=True)
-class Entry:
-    id: str
-    name: str
-    public: bool
-    updated: str
-    """When it was last made or asked for again, in ISO form. A name means the entry updated last."""
-    card: dict[str, Any]
-    problem: str | None = None
-    format: int = FORMAT
-    public_rows: bool = False
-    """Whether signed-out visitors get its rows as well as its figures."""
-
-    def listing(self) -> dict[str, Any]:
-        labels = {"run": self.id, "name": self.name, "public": self.public, "public_rows": self.public_rows}
-        return labels | {key: self.card.get(key) for key in LISTED_KEYS} | {"problem": self.problem}
-
-
-def verdict_card(summary: dict[str, Any]) -> dict[str, Any]:
-    """What a listing shows of a run's summary."""
-    overall = summary["overall"]
-    figures = {"n": overall["n"], "coverage": overall["coverage"], "overall_verdict": overall["verdict"]}
-    return {key: summary[key] for key in ("level", "method", "verdict", "label", "tone")} | figures
+MOST_EARLIER_IDS = 5
 
 
 class Shelf:
@@ -52,117 +28,154 @@ class Shelf:
         self._home, self.noun = home, noun
         self._records = home / folder
         self._labels = home / "labels" / folder
-        self._staging = home / "staging" / folder
+        self._names = Names(home / "labels" / "names" / folder)
+        self.staging = Staging(home, folder)
 
-    def __contains__(self, record_id: str) -> bool:
-        return bool(ID_PATTERN.fullmatch(record_id)) and (self._records / record_id).is_dir()
+    def __contains__(self, record_id: object) -> bool:
+        return (
+            isinstance(record_id, str)
+            and bool(ID_PATTERN.fullmatch(record_id))
+            and (self._records / record_id).is_dir()
+        )
 
     def entries(self, public_only: bool = False) -> list[Entry]:
-        """Newest first. A record that cannot be read is listed with its problem."""
+        """Newest first. With `public_only`, as a signed-out visitor may see them."""
         names = os.listdir(self._records) if self._records.is_dir() else []  # noqa: PTH208
         found = [self._entry(name) for name in names if ID_PATTERN.fullmatch(name)]
-        return sorted((e for e in found if e.public or not public_only), key=lambda e: (e.updated, e.id), reverse=True)
+        shown = [entry.for_visitors() for entry in found if entry.public] if public_only else found
+        return sorted(shown, key=lambda entry: (entry.updated, entry.id), reverse=True)
 
     def find(self, reference: str, public_only: bool = False) -> Entry:
-        """The record with this id, or the newest with this name."""
-        by_id = [self._entry(reference)] if reference in self else []
-        for entry in [e for e in by_id if e.public or not public_only] or self.entries(public_only):
-            if reference in (entry.id, entry.name):
-                return entry
-        raise NotFoundError(f"There is no {self.noun} “{reference}”. It may have been deleted, or the link mistyped.")
+        """The record with this id, or the one that this name means. A name means the same record to everyone."""
+        if reference in self and (not public_only or self._entry(reference).public):
+            entry = self._entry(reference)
+            return entry.for_visitors() if public_only else entry
+        named = self.named(reference)
+        if named and not public_only:
+            return named
+        if named and reference in named.label.public_names:
+            return named.for_visitors()
+        raise NotFoundError(self._what_became_of(reference, public_only))
+
+    def named(self, name: str) -> Entry | None:
+        """The record that this name means. None if that is unknown, for a fault that `find` explains."""
+        with suppress(StoreError):
+            pointer = self._pointer(name)
+            if pointer and pointer.id and pointer.id in self and not pointer.renamed:
+                return self._entry(pointer.id)
+        return None
+
+    def knows(self, name: str) -> bool:
+        """Whether the name means or meant one of these records."""
+        return self._names.has(name)
 
     def open(self, record_id: str) -> StoredRecord:
         record = StoredRecord(self._records / record_id, self.noun)
         record.verify()
         return record
 
-    @contextmanager
-    def claim(self, record_id: str) -> Iterator[None]:
-        """Waits for any other process that is making this record. A file lock dies with its holder."""
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(self._staging / f"{record_id}.lock")
+    def publish(self, draft: Draft, card: dict, label: Label | None = None) -> None:
+        """Call with the id claimed. The record appears whole and labelled, by one rename, or not at all."""
         with writing(self._home):
-            self._staging.mkdir(parents=True, exist_ok=True)
-            for leftover in filter(Path.is_dir, self._staging.iterdir()):
-                with suppress(Timeout), FileLock(leftover.with_suffix(".lock"), blocking=False):
-                    shutil.rmtree(leftover, ignore_errors=True)
-            lock.acquire()
-        try:
-            yield
-        finally:
-            lock.release()
-
-    def publish(self, draft: Draft, card: dict[str, Any]) -> None:
-        """Call inside `claim`. The record appears whole, by one rename, or not at all."""
-        staged = self._staging / draft.id
-        shutil.rmtree(staged, ignore_errors=True)
-        try:
-            with writing(self._home):
-                staged.mkdir()
+            self.clear_leftovers()
+            self._discard_staged(draft.id)
+            try:
+                (staged := self.staging.place(draft.id)).mkdir()
                 draft.write(staged, card)
                 self._records.mkdir(exist_ok=True)
-                staged.rename(self._records / draft.id)
-                sync(self._records)
-        finally:
-            shutil.rmtree(staged, ignore_errors=True)
+                with self._labelling():
+                    if label:
+                        self._write_label(draft.id, label.as_newest())
+                    staged.rename(self._records / draft.id)
+                    sync(self._records)
+                    if label and label.name:
+                        self._names.set(label.name, Pointer(draft.id))
+            finally:
+                self._discard_staged(draft.id)
 
-    def label(
-        self,
-        record_id: str,
-        name: str | None,
-        public: bool | None,
-        default_name: str,
-        as_newest: bool = True,
-        public_rows: bool | None = None,
-    ) -> None:
-        """Changes whichever labels are given."""
-        # A failed attempt's labels must not be inherited.
-        before = self._entry(record_id) if record_id in self else Entry(record_id, default_name, False, "", {})
-        public = before.public if public is None else public
-        check_public_rows(public, public_rows)
-        label = Label(
-            name=name or before.name,
-            public=public,
-            public_rows=public and (before.public_rows if public_rows is None else public_rows),
-            updated=datetime.now(UTC).isoformat() if as_newest else before.updated,
-        )
-        try:
-            with writing(self._home):
-                self._labels.mkdir(parents=True, exist_ok=True)
-                write_json(self._labels / f"{record_id}.json", label.model_dump())
-        except StoreError:  # asking a read-only store for what it holds is no error
-            if (label.name, label.public, label.public_rows) != (before.name, before.public, before.public_rows):
-                raise
+    def add_name(self, record_id: str, name: str, public: bool) -> None:
+        """Makes the name mean this record too. Visitors get it only if both it and the record are public."""
+        entry, meant = self._entry(record_id), self.named(name)
+        if meant and meant.id == record_id and entry.label.with_name(name, public) == entry.label:
+            return  # asking a read-only store for what it holds is no error
+        with self._changing(record_id) as before:
+            self._give(name, record_id, before.with_name(name, public))
+
+    def label(self, record_id: str, changes: Labels, called: str | None = None) -> None:
+        """Changes whichever labels are given. `called` is the name to replace or publish: by default, the first."""
+        with self._changing(record_id) as before:
+            old = called if called in before.names else before.name
+            label = before.changed(changes, old)
+            if changes.name is None:
+                self._write_label(record_id, label)
+                return
+            self._give(changes.name, record_id, label)
+            if old != changes.name and (meant := self.named(old)) and meant.id == record_id:
+                self._names.set(old, Pointer(record_id, renamed=True))
 
     def delete(self, record_id: str) -> None:
         if record_id not in self:
             return
-        with self.claim(record_id), writing(self._home), suppress(FileNotFoundError):
-            shutil.rmtree((self._records / record_id).rename(self._staging / record_id))
-            (self._labels / f"{record_id}.json").unlink()
+        with self.staging.claim(record_id), suppress(NotFoundError), self._changing(record_id):
+            shutil.rmtree(self.staging.place(record_id), ignore_errors=True)
+            (self._records / record_id).rename(self.staging.place(record_id))
+            self._discard_staged(record_id)
+            self._names.forget(record_id, (name for entry in self.entries() for name in entry.names))
+
+    def clear_leftovers(self) -> None:
+        for record_id in self.staging.leftovers():
+            self._discard_staged(record_id)
+
+    def _discard_staged(self, record_id: str) -> None:
+        """A staged record is one on its way in or out, so its label goes with it."""
+        if (staged := self.staging.place(record_id)).exists():
+            if record_id not in self:
+                (self._labels / f"{record_id}.json").unlink(missing_ok=True)
+            shutil.rmtree(staged)
 
     def _entry(self, record_id: str) -> Entry:
-        stamps = _stamp(f"{self._records}/{record_id}/{MANIFEST}"), _stamp(f"{self._labels}/{record_id}.json")
-        return _read_entry(self._records, self._labels, record_id, self.noun, stamps)
+        return read_entry(self._records, self._labels, record_id, self.noun)
 
+    def _pointer(self, name: str) -> Pointer | None:
+        """Format 1 kept no pointers: there a name means the newest record that carries it."""
+        return self._names.get(name) or next((Pointer(e.id) for e in self.entries() if name in e.names), None)
 
-def _stamp(path: str) -> tuple[int, ...] | None:
-    try:
-        status = os.stat(path)  # noqa: PTH116 (a listing does this twice for every record, and Path is slow)
-    except OSError:
-        return None
-    return status.st_ino, status.st_mtime_ns, status.st_size
+    def _what_became_of(self, name: str, public_only: bool) -> str:
+        """For visitors it follows from public labels alone, so private, deleted and renamed read alike."""
+        earlier = [entry.id for entry in self.entries(public_only) if name in entry.names][:MOST_EARLIER_IDS]
+        others = f" Others that had the name open by id: {', '.join(earlier)}." if earlier else ""
+        pointer = None if public_only else self._pointer(name)
+        if pointer and pointer.id and pointer.id in self:
+            return f"The {self.noun} “{name}” was renamed “{self._entry(pointer.id).name}” ({pointer.id}).{others}"
+        if pointer:
+            return f"The {self.noun} that “{name}” meant was deleted.{others}"
+        if earlier:
+            return f"“{name}” no longer leads to a public {self.noun}.{others}"
+        return f"There is no {self.noun} “{name}”. It may have been deleted, or the link mistyped."
 
+    @contextmanager
+    def _labelling(self) -> Iterator[None]:
+        with writing(self._home), locked(self._home / "staging" / "labels.lock"):
+            yield
 
-@lru_cache(maxsize=20_000)
-def _read_entry(records: Path, labels_folder: Path, record_id: str, noun: str, stamps: object) -> Entry:
-    try:
-        record, problem = StoredRecord(records / record_id, noun), None
-    except StoreError as error:
-        record, problem = None, str(error)
-    label = read_label(labels_folder / f"{record_id}.json", record)
-    card, version = (record.card, record.format) if record else ({}, FORMAT)
-    return Entry(
-        record_id, label.name or record_id, label.public, label.updated, card, problem, version, label.public_rows
-    )
+    @contextmanager
+    def _changing(self, record_id: str) -> Iterator[Label]:
+        """Gives the label, after writing down what its names mean, so that the change cannot shift them."""
+        with self._labelling():
+            if record_id not in self:
+                raise NotFoundError(f"The {self.noun} {record_id} has been deleted.")
+            label = self._entry(record_id).label
+            for name in label.names:
+                if not self._names.has(name) and (pointer := self._pointer(name)):
+                    self._names.set(name, pointer)
+            yield label
+
+    def _give(self, name: str, record_id: str, label: Label) -> None:
+        """A record that takes a name from another is listed above it."""
+        meant = self.named(name)
+        self._write_label(record_id, label.as_newest() if meant and meant.id != record_id else label)
+        self._names.set(name, Pointer(record_id))
+
+    def _write_label(self, record_id: str, label: Label) -> None:
+        self._labels.mkdir(parents=True, exist_ok=True)
+        write_json(self._labels / f"{record_id}.json", label.model_dump())

@@ -2,15 +2,15 @@
 
 import re
 import secrets
-import shutil
+from collections.abc import Container
 from pathlib import Path
 from typing import IO
 
 from engine.errors import InputError, NotFoundError
 from engine.limits import MAX_UPLOAD_BYTES
-from engine.store.files import remove_older_than, writing
+from engine.store.files import has_expired, remove, writing
 
-KEPT_SECONDS = 86_400
+UPLOAD_ID = re.compile(r"[0-9a-f]{24}")
 TOO_LARGE = (
     f"The file is larger than the upload limit of {MAX_UPLOAD_BYTES / 1e9:g} GB. "
     "Save it as Parquet, or audit it with the command line."
@@ -25,7 +25,6 @@ class Uploads:
         """The name is kept, made harmless, because it shows in the run's provenance."""
         upload_id = secrets.token_hex(12)
         harmless = re.sub(r"[^\w .()-]", "_", name).encode()[-150:].decode(errors="ignore").lstrip(". ") or "upload"
-        remove_older_than(self._folder, KEPT_SECONDS)
         try:
             with writing(self._home):
                 (self._folder / upload_id).mkdir(parents=True, mode=0o700)
@@ -35,12 +34,23 @@ class Uploads:
                             raise InputError(TOO_LARGE)
                         file.write(block)
         except BaseException:
-            shutil.rmtree(self._folder / upload_id, ignore_errors=True)
+            self.remove(upload_id)
             raise
         return upload_id
 
     def path(self, upload_id: str) -> Path:
-        if re.fullmatch(r"[0-9a-f]{24}", upload_id):
+        if UPLOAD_ID.fullmatch(upload_id) and not has_expired(self._folder / upload_id):
             for path in (self._folder / upload_id).glob("*"):
                 return path
-        raise NotFoundError("That upload is no longer here: uploads are kept for a day. Drop the file again.")
+        raise NotFoundError(
+            "That upload is no longer here: it is kept for a day, or until its run is deleted. Drop the file again."
+        )
+
+    def remove(self, upload_id: str) -> None:
+        if UPLOAD_ID.fullmatch(upload_id):
+            remove(self._folder / upload_id)
+
+    def expire(self, in_use: Container[str]) -> None:
+        for place in self._folder.glob("*/"):
+            if has_expired(place) and place.name not in in_use:
+                self.remove(place.name)

@@ -92,3 +92,19 @@ def test_bad_input_exits_2_with_one_message(stocked, tmp_path, arguments, messag
     result = coverlens(stocked.home, *arguments.split(), cwd=tmp_path)
     assert (result.returncode, result.stdout) == (2, "")
     assert message in result.stderr and len(result.stderr.splitlines()) == 1
+
+
+def test_kagglehub_fetches_one_file_and_keeps_out_of_the_json(store, tmp_path, monkeypatch):
+    write(shops(100), tmp_path, "train.csv")
+    (tmp_path / "kagglehub.py").write_text(
+        "import logging, sys\n"
+        "log = logging.getLogger('kagglehub')\n"
+        "log.addHandler(logging.StreamHandler(sys.stdout))\n"
+        "def dataset_download(handle, path=None):\n"
+        "    log.warning(f'Downloading {path} of {handle}')\n"
+        f"    return f'{tmp_path}/{{path}}'\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    result = coverlens(store.home, "run", "kaggle:a/b/train.csv", "--target", "sales", "--estimator", LINEAR, "--json")
+    assert json.loads(result.stdout)["name"] == "train"
+    assert "Downloading train.csv of a/b" in result.stderr

@@ -15,6 +15,7 @@ import pytest
 
 from engine.errors import StoreError
 from engine.jobs.queue import Jobs
+from engine.store.record import FORMAT
 from tests.support import ROOT, callback_body, client_for, coverlens, fetch, fit, page_text, server, shops, wait_for
 
 VIEW = "/api/runs/shops/subgroups.json?level=0.85&in.kind=mall"
@@ -27,14 +28,14 @@ def flip_a_byte(path):
 
 
 def from_the_future(path):
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": FORMAT + 1}))
 
 
 @pytest.mark.parametrize(
     ("file", "damage", "message"),
     [
         ("manifest.json", lambda path: path.write_text("{"), "manifest.json is corrupt"),
-        ("manifest.json", from_the_future, "format 2, from a newer Coverlens"),
+        ("manifest.json", from_the_future, f"format {FORMAT + 1}, from a newer Coverlens"),
         ("about.json", flip_a_byte, "about.json is corrupt"),
         ("bounds.parquet", flip_a_byte, "bounds.parquet is corrupt"),
         ("outcomes.parquet", Path.unlink, "outcomes.parquet cannot be read"),
@@ -47,7 +48,7 @@ def test_one_bad_run_among_good_ones(copied, file, damage, message):
     assert message in page_text(client, f"/runs/{run_id}")
     response = client.get(f"/api/runs/{run_id}/overview.json")
     assert response.status_code == 503 and message in response.text
-    assert "Can I trust" in page_text(client, "/")
+    assert "Do these intervals hold?" in page_text(client, "/")
     assert "vendor" in page_text(client, "/runs")
     checked = coverlens(copied.home, "check", run_id)
     assert checked.returncode == 2 and message in checked.stderr

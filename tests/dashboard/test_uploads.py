@@ -1,5 +1,5 @@
 from engine.jobs.queue import Jobs
-from tests.support import client_for, intervals, page_text, wait_for
+from tests.support import bring, client_for, intervals, page_text, page_tree, wait_for
 
 
 def upload(client, content, name="data.csv"):
@@ -17,6 +17,29 @@ def test_finished_intervals_go_from_upload_to_a_run(store):
     run = wait_for(lambda: client.get(f"/api/jobs/{job}.json").json["result"])
     assert client.get(f"/api/runs/{run}/overview.json").json["rows"][0]["covered"] == 45
     assert not store.runs.find(run).public
+
+
+def test_an_upload_that_matches_a_public_run_says_so_and_shows_visitors_nothing(store):
+    client, visitor = client_for(store), client_for(store, personal=False)
+    frame = intervals([True] * 45 + [False] * 5)
+    run = bring(store, frame, name="published", public=True)
+    upload_id = upload(client, (store.home.parent / "data.parquet").read_bytes(), "confidential.parquet").json["upload"]
+    query = f"upload={upload_id}&mode=import&actual=y&lower=lo&upper=hi&level=0.9&name=confidential+draft"
+    job = client.post(f"/actions/start?{query}").json["job"]
+    assert wait_for(lambda: client.get(f"/api/jobs/{job}.json").json["result"]) == run.id
+    text = page_text(client, f"/jobs/{job}")
+    assert "exists already, as “published”" in text and "anyone can see it" in text
+    assert "confidential draft" in page_text(client, "/runs")
+    assert client.get("/api/runs/confidential draft/summary.json").json["run"] == run.id
+
+    assert visitor.get("/api/runs/confidential draft/summary.json").status_code == 404
+    for reference in ("published", run.id):
+        for url in (f"/api/runs/{reference}/{file}" for file in ("summary.json", "report.html", "overview.csv")):
+            response = visitor.get(url)
+            assert response.status_code == 200 and "confidential" not in f"{response.headers}{response.text}"
+    assert not [kind for kind in ("json", "csv") if "confidential" in visitor.get(f"/api/runs.{kind}").text]
+    for href in ("/", "/runs", "/compare", "/runs/published"):
+        assert "confidential" not in str(page_tree(visitor, href))
 
 
 def test_the_form_passes_on_no_import_path_sql_or_server_path(store, monkeypatch):

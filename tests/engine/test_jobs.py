@@ -59,6 +59,15 @@ def test_a_failed_job_says_why(jobs, settings):
     assert job.state == "failed" and "no column “profit”" in job.error
 
 
+def test_a_panic_in_polars_is_not_taken_for_a_killed_process(jobs, settings, tmp_path, monkeypatch):
+    (tmp_path / "panicking.py").write_text(
+        "import polars\ndef Model(**_):\n    raise polars.exceptions.PanicException('index out of bounds')"
+    )
+    monkeypatch.chdir(tmp_path)
+    job = ended(jobs, jobs.submit("run", settings | {"estimator": "panicking.Model"}))
+    assert job.state == "failed" and "unexpected PanicException" in job.error
+
+
 def test_a_fixed_id_starts_one_job_and_the_queue_has_a_limit(jobs, settings, monkeypatch):
     monkeypatch.setattr("engine.jobs.queue.MAX_WAITING_JOBS", 1)
     assert jobs.submit("run", settings, "same") == jobs.submit("run", settings, "same")

@@ -15,6 +15,8 @@ import pytest
 from engine.audit.filters import Filter
 from engine.audit.summary import summarise
 from engine.errors import StoreError
+from engine.jobs.queue import Jobs
+from engine.spec import Labels
 from engine.store import Store
 from engine.store.cache import Cache
 from tests.support import LINEAR, ROOT, bring, coverlens, environment, fit, intervals, open_run, select, shops, write
@@ -31,7 +33,7 @@ def test_labels_change_but_the_id_and_the_files_do_not(store):
     first = bring(store, PREDICTIONS, name="first")
     before = contents(store.home / "runs")
     assert {path.suffix for path in before} == {".json", ".parquet"}
-    assert bring(store, PREDICTIONS, name="second", public=True).id == first.id
+    store.runs.label(first.id, Labels(name="second", public=True))
     assert bring(store, PREDICTIONS).id == first.id
     assert [(entry.name, entry.public) for entry in store.runs.entries()] == [("second", True)]
     assert contents(store.home / "runs") == before
@@ -52,7 +54,8 @@ def test_two_processes_making_the_same_run_make_it_once(store, tmp_path):
     arguments = store.home, "run", write(shops(300), tmp_path), "--target", "sales", "--json"
     with ThreadPoolExecutor(2) as pool:
         results = list(pool.map(lambda _: coverlens(*arguments), range(2)))
-    assert results[0].stdout == results[1].stdout != ""
+    made, found = sorted((json.loads(result.stdout) for result in results), key=lambda summary: summary["existed"])
+    assert not made["existed"] and found == made | {"existed": True}
     assert sum("Reading" in result.stderr for result in results) == 1
 
 
@@ -97,6 +100,16 @@ def test_a_full_disk_is_named(store, monkeypatch):
     assert not store.runs.entries()
 
 
+def test_a_file_system_without_locks_is_refused_and_gets_no_soft_lock(store, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    for write_to_store in (lambda: bring(store, PREDICTIONS), lambda: Jobs(store).submit("wine", {})):
+        with pytest.raises(StoreError, match="supports locks"):
+            write_to_store()
+
+
 def test_a_failed_public_attempt_does_not_make_a_later_run_public(store, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(StoreError):
         patch.setattr("engine.store.record.Draft.write", lambda *_: (store.home / "absent").stat())
@@ -109,7 +122,8 @@ def test_the_cache_never_unpickles(tmp_path):
         def __reduce__(self):
             return Path.touch, (tmp_path / "unpickled",)
 
-    diskcache.Cache(tmp_path / "cache").set("key", Trap())
+    with diskcache.Cache(tmp_path / "cache") as planted:
+        planted.set("key", Trap())
     assert Cache(tmp_path / "cache").get("key") is None
     assert not (tmp_path / "unpickled").exists()
 
@@ -121,6 +135,14 @@ def test_the_cache_is_private_bounded_and_keeps_what_is_read(tmp_path):
         assert cache.get("0") == bytes(50_000)
     assert sum(map(len, (v for k, v in contents(tmp_path).items() if k.suffix == ".val"))) <= 2_100_000
     assert (tmp_path / "cache").stat().st_mode & 0o777 == 0o700
+
+
+def test_the_cache_needs_no_memory_shared_between_machines(tmp_path):
+    cache = Cache(tmp_path)
+    cache.set("key", b"value")
+    assert cache.get("key") == b"value"
+    assert not [*tmp_path.glob("*-shm"), *tmp_path.glob("*-wal")]
+    assert (tmp_path / "cache.db").read_bytes()[18:20] == b"\1\1"  # SQLite's header says 2 for a write-ahead log
 
 
 @pytest.mark.parametrize("damage", ["deleted", "database", "values"])

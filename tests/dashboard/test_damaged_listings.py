@@ -1,0 +1,40 @@
+"""Whatever becomes of one key of one manifest or label, the listing and the other records still work."""
+
+import json
+import shutil
+
+import pytest
+from typer.testing import CliRunner
+
+from dashboard.cli import app
+from engine.store import Store
+from tests.support import ROOT, bring, client_for, intervals, page_text
+
+VALUES = [None, "text", 1, 2, 0.5, float("nan"), 10**30, True, [], {"a": 1}]
+
+
+def damaged(document):
+    for key, value in document.items():
+        rest = {other: each for other, each in document.items() if other != key}
+        yield rest | {f"{key}x": value}
+        yield from (rest | {key: wrong} for wrong in VALUES)
+        if key == "card":
+            yield from (rest | {key: card} for card in damaged(value))
+
+
+@pytest.mark.parametrize("file", ["{shelf}/{id}/manifest.json", "labels/{shelf}/{id}.json"])
+@pytest.mark.parametrize(("shelf", "name"), [("runs", "new"), ("runs", "ridge"), ("studies", "ridge")])
+def test_one_changed_key_harms_only_its_own_record(tmp_path, file, shelf, name):
+    store = Store(shutil.copytree(ROOT / "tests/fixtures/format-1-whole/store", tmp_path / "store"))
+    bring(store, intervals([True] * 40), name="new", public=True)
+    bring(store, intervals([True] * 50), name="sound")
+    path = store.home / file.format(shelf=shelf, id=getattr(store, shelf).find(name).id)
+    client = client_for(store)
+    for document in damaged(json.loads(path.read_text())):
+        path.with_name("draft").write_text(json.dumps(document))
+        path.with_name("draft").replace(path)
+        for flags in ([], ["--json"]):
+            listed = CliRunner().invoke(app, ["list", *flags], env={"COVERLENS_HOME": str(store.home)})
+            assert listed.exit_code == 0 and "sound" in listed.stdout, document
+        assert "sound" in page_text(client, "/runs") and "sound" in client.get("/api/runs.csv").text, document
+        assert "See all runs" not in page_text(client, "/runs/sound/rows"), document
