@@ -61,11 +61,11 @@ def page(visitor: Visitor, address: Address) -> Page:
 
 def _names(address: Address, row: grid.Row) -> Node:
     link = blocks.link(row["name"], address.plain("runs", row["run"]))
-    return html.Span([link, f" (also {', '.join(row['names'][1:])})"]) if row["names"][1:] else link
+    return html.Span([link, html.Br(), html.Small(f"also {', '.join(row['names'][1:])}")]) if row["names"][1:] else link
 
 
 def _labels(row: grid.Row) -> str:
-    public = "Public with its rows" if row["public_rows"] else "Public"
+    public = "Public rows" if row["public_rows"] else "Public"
     marks = {"Unreadable": row["problem"], public: row["public"], "Simulated": row["simulated"]}
     return ", ".join(label for label, applies in marks.items() if applies) or NO_VALUE
 
