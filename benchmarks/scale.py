@@ -91,7 +91,7 @@ def _many_runs() -> Line:
         run = market_run(store, 500)
         for number in range(499):
             shutil.copytree(store.home / "runs" / run.id, store.home / "runs" / f"copy{number}")
-            store.runs.label(f"copy{number}", None, None, f"run {number}")
+            store.runs.add_name(f"copy{number}", f"run {number}", public=False)
         client = client_for(store)
         listing, overview = (min(ask(client, href)[0] for _ in range(3)) for href in ("/runs", "/"))
         listed = process([COVERLENS, "list"], store).seconds

@@ -103,7 +103,8 @@ def unknown(rest: str) -> Response:
 
 
 def _status(job: Job) -> dict[str, Any]:
-    return {key: getattr(job, key) for key in ("id", "kind", "state", "stage", "done", "total", "result", "error")}
+    keys = "id", "kind", "state", "stage", "done", "total", "result", "error", "existed"
+    return {key: getattr(job, key) for key in keys}
 
 
 def _table(frame: pl.DataFrame, stem: str, kind: str, facts: dict[str, Any] | None = None) -> Response:

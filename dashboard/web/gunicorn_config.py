@@ -7,10 +7,14 @@ import logging
 import os
 import subprocess
 import sys
+import threading
+import time
 from typing import Any
 
 from engine.environment import Environment, variable
+from engine.store import Store
 
+EXPIRY_SECONDS = 600
 _settings = Environment.read()
 
 bind = f"0.0.0.0:{_settings.port}"
@@ -34,3 +38,14 @@ def on_starting(arbiter: Any) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s %(message)s")
     logging.getLogger("coverlens").setLevel(_settings.log_level or "INFO")
     subprocess.run([sys.executable, "-P", "-m", "dashboard.cli.built_ins"], check=False)
+
+
+def post_worker_init(worker: Any) -> None:
+    """In the workers, because the master must have no thread when it forks."""
+
+    def expire_now_and_then() -> None:
+        while True:
+            Store().expire()
+            time.sleep(EXPIRY_SECONDS)
+
+    threading.Thread(target=expire_now_and_then, daemon=True).start()

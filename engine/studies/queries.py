@@ -54,7 +54,7 @@ class Study:
         return hash(self.id)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Study) and (other.id, other.about["created"]) == (self.id, self.about["created"])
+        return isinstance(other, Study) and other._record == self._record
 
     @cached_property
     def about(self) -> dict[str, Any]:

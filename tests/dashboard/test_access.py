@@ -82,13 +82,13 @@ def test_every_callback_as_each_role(copied, private, role):
     assert ("Drop a file" in page_text(client, "/new")) == (role == "editor")
 
 
-def test_a_private_run_looks_like_an_absent_one_and_does_not_hide_a_public_name(copied, private):
+def test_a_private_run_looks_like_an_absent_one_also_by_a_name_that_was_public(copied, private):
     client = visit_as(copied, "unconfigured")
     answers = [client.get(f"/api/runs/{run}/overview.json") for run in (private, "0" * 12)]
     assert answers[0].text.replace(private, "0" * 12) == answers[1].text
-    public = copied.runs.find("shops").id
-    copied.runs.label(private, "shops", None, "")
-    assert client.get("/api/runs/shops/overview.json").json["run"] == public
+    copied.runs.add_name(private, "shops", public=False)
+    answer = client.get("/api/runs/shops/overview.json")
+    assert answer.status_code == 404 and private not in answer.text
 
 
 def returns_to(response):
