@@ -11,6 +11,7 @@ from engine.errors import InputError
 from engine.reading.cells import as_text, blanks
 from engine.reading.columns import Role, understand
 from engine.reading.conventions import Context
+from engine.reading.date_numbers import question_dates
 from engine.reading.expressions import derive_columns, find_column, rename_columns, rows_passing
 from engine.reading.files import load_sheet
 from engine.reading.missing_codes import question_codes
@@ -18,7 +19,7 @@ from engine.reading.notes import Notes
 from engine.reading.sheet import Sheet, check_size
 from engine.reading.stacking import aligned
 from engine.spec import Kind, Reading
-from engine.table import Table, resolve_column
+from engine.table import NONE, Table, resolve_column
 from engine.text import counted, quoted
 
 __all__ = ["ReadResult", "read_table"]
@@ -55,7 +56,9 @@ def read_table(
     check_size(" with ".join(path.name for path in paths), rows=rows_read)
     columns: dict[str, pl.Series] = {}
     kinds: dict[str, Kind] = {}
-    roles = _roles(list(contexts[0].sheet.columns), reading, numbers, keep)
+    names = list(contexts[0].sheet.columns)
+    dropped = {found for name in getattr(reading, "drop", ()) if (found := find_column(name, names))}
+    roles = _roles(names, reading, numbers, keep, dropped)
     for name, role in roles.items():
         values, kinds[name] = _stacked_column(name, role, contexts, notes)
         columns[name] = values.rechunk()
@@ -70,7 +73,10 @@ def read_table(
     decisive = [resolve_column(name, columns) for name in (*numbers, *outcomes) if sample_rows is None]
     amounts = {name: columns[name] for name, role in roles.items() if kinds[name] == "number" and not role.is_dropped}
     question_codes(amounts, decisive, reading.not_missing, notes)
-    return ReadResult(Table(columns, kinds, notes.sentences()), file_rows, rows_read)
+    if getattr(reading, "time", NONE) is None and decisive and "date" not in kinds.values():
+        unsettled = {name: values for name, values in amounts.items() if roles[name] == Role()}
+        question_dates(unsettled, [amounts[name] for name in decisive if name in amounts])
+    return ReadResult(Table(columns, kinds, notes.sentences(without=dropped)), file_rows, rows_read)
 
 
 def _load(paths: Sequence[Path], reading: Reading, notes: Notes, sample_rows: int | None) -> list[Context]:
@@ -88,15 +94,19 @@ def _load(paths: Sequence[Path], reading: Reading, notes: Notes, sample_rows: in
     return [context(sheet) for sheet in sheets]
 
 
-def _roles(names: list[str], reading: Reading, numbers: Sequence[str], keep: Sequence[str]) -> dict[str, Role]:
+def _roles(
+    names: list[str], reading: Reading, numbers: Sequence[str], keep: Sequence[str], dropped: set[str]
+) -> dict[str, Role]:
     roles = dict.fromkeys(names, Role())
     for name, kind in reading.types.items():
         roles[resolve_column(name, names)] = Role(kind)
-    for name in getattr(reading, "drop", ()):
-        if found := find_column(name, names):
-            roles[found] = replace(roles[found], is_dropped=True)
+    for name in dropped:
+        roles[name] = replace(roles[name], is_dropped=True)
     for name in (resolve_column(name, names) for name in keep):
         roles[name] = Role(None if roles[name].kind == "ignored" else roles[name].kind, is_kept=True)
+    for key in ("time", "origin"):
+        if found := find_column(getattr(reading, key, None) or "", names):
+            roles[found] = replace(roles[found], is_time=True)
     for name in numbers:
         roles[resolve_column(name, names)] = Role("number", is_outcome=True)
     return roles

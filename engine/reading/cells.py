@@ -10,6 +10,8 @@ MISSING_MARKERS = (
     *("-", "--", "---", "–", "—", "?", ".", "..", "...", "…"),
     *("#N/A", "#NV", "#VALUE!", "#DIV/0!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
 )
+PLACEHOLDERS = ("none", "nil", "unknown", "missing", "not available", "tbd", "tba", "n.d.", "nd", "error")
+"""Labels in a category, and missing among numbers."""
 SAMPLE_SIZE = 200
 
 
@@ -66,10 +68,10 @@ def declared_numbers(markers: Sequence[str]) -> list[float]:
     return texts.cast(pl.Float64, strict=False).drop_nulls().to_list()
 
 
-def without_markers(column: pl.Series, declared: Sequence[str]) -> pl.Series:
+def without_markers(column: pl.Series, declared: Sequence[str], keep_na: bool = False) -> pl.Series:
     """The column with null for the usual missing-value markers and for those that the user declared."""
     if column.dtype == pl.String:
-        column = nulled(column, column.is_in(MISSING_MARKERS))
+        column = nulled(column, column.is_in([mark for mark in MISSING_MARKERS if not (keep_na and mark == "NA")]))
         if declared:
             column = nulled(column, column.str.to_lowercase().is_in([marker.strip().lower() for marker in declared]))
     elif column.dtype.is_numeric() and declared:

@@ -8,22 +8,32 @@ import polars as pl
 
 from engine.errors import InputError
 from engine.reading import dates
-from engine.reading.cells import as_text, commonest, filled, nulled, sample, tally, whole_if_possible, without_markers
+from engine.reading.cells import (
+    PLACEHOLDERS,
+    as_text,
+    commonest,
+    filled,
+    sample,
+    tally,
+    whole_if_possible,
+    without_markers,
+)
+from engine.reading.codes import are_codes, na_is_a_label
 from engine.reading.conventions import AmbiguityError, Context
+from engine.reading.date_numbers import as_dates, dates_from_numbers, is_named_as_date
+from engine.reading.extremes import computable
 from engine.reading.labels import merge_spellings
 from engine.reading.notes import Notes
-from engine.reading.numbers import Numbers, are_codes, read_numbers
+from engine.reading.numbers import Numbers, read_numbers
 from engine.reading.numerals import may_be_numbers
 from engine.reading.units import is_measure
-from engine.reading.usefulness import CONSTANT, is_constant, name_words, names_a_key, why_useless
+from engine.reading.usefulness import CONSTANT, is_constant, names_a_key, why_useless
 from engine.spec import Kind
 from engine.text import counted, listed, quoted
 
 JUNK_SHARE = 0.1
 FEW_LEVELS = 12
-PLACEHOLDERS = ("none", "nil", "unknown", "missing", "not available", "tbd", "tba", "n.d.", "nd", "error")
 CODES = "Codes were read as labels, not as amounts, in {}."
-DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,7 @@ class Role:
     """The target, or an actual value or bound: it must be numbers, and may be infinite."""
     is_kept: bool = False
     is_dropped: bool = False
+    is_time: bool = False
 
 
 def understand(
@@ -53,8 +64,9 @@ def understand(
         if not role.is_dropped:
             raise
         return written(), "ignored"
+    is_index = name in parts[0][1].sheet.index
     is_judged = not (role.is_kept or role.kind)
-    reason = (column.objection or why_useless(name, values, len(parts[0][0]))) if is_judged else None
+    reason = (column.objection or why_useless(name, values, len(parts[0][0]), is_index)) if is_judged else None
     if kind == "category" and not reason:
         values = merge_spellings(name, values, column.notes)
         reason = CONSTANT if is_judged and is_constant(values) else None
@@ -74,9 +86,13 @@ class _Column:
     def __init__(self, name: str, parts: Sequence[tuple[pl.Series, Context]], role: Role) -> None:
         self.name, self.role, self.notes = name, role, Notes()
         self.objection: str | None = None
-        self._is_named_as_date = not DATE_WORDS.isdisjoint(name_words(name))
         self._declared = parts[0][1].reading.missing
-        self._parts = [(without_markers(cells, self._declared), context) for cells, context in parts]
+        keep_na = role.kind in (None, "category") and any(
+            na_is_a_label(cells, context.sheet.columns.values()) for cells, context in parts
+        )
+        self._parts = [(without_markers(cells, self._declared, keep_na), context) for cells, context in parts]
+        if keep_na and any((as_text(cells) == "NA").any() for cells, _ in self._parts):
+            self.notes.about(name, "“NA” stands among other codes in {}, so it was read as a label and not as a gap.")
         self._filled = sum(filled(cells) for cells, _ in self._parts)
         self._marked = sum(filled(cells) for cells, _ in parts) - self._filled
 
@@ -108,25 +124,23 @@ class _Column:
         if lead.dtype != pl.String:
             return self._numbers_or_dates()
         examples = sample(lead)
-        if dates.may_be_times(examples) and not self._is_named_as_date and (times := self._times()) is not None:
+        if dates.may_be_times(examples) and not is_named_as_date(self.name) and (times := self._times()) is not None:
             return times
         if dates.may_be_dates(examples) and (moments := self._dates()) is not None:
             return moments
         if not may_be_numbers(examples):
             return None
-        if are_codes(lead):
+        if are_codes(self.name, lead):
             self.notes.about(self.name, CODES)
             return None
         return self._numbers_or_dates()
 
     def _numbers_or_dates(self) -> pl.Series | None:
         numbers = self._numbers()
-        if numbers is not None and self._is_named_as_date:
-            moments = dates.dates_from_numbers(numbers)
-            if filled(moments) == filled(numbers):
-                self.notes.about(self.name, "Numbers that stand for dates were read as dates in {}.")
-                return moments
-        return numbers
+        if numbers is None or (moments := as_dates(self.name, numbers, self.role.is_time)) is None:
+            return numbers
+        self.notes.about(self.name, "Numbers that stand for dates were read as dates in {}.")
+        return moments
 
     def _trial(self) -> tuple[list[tuple[pl.Series, Context]], Notes]:
         notes = Notes()
@@ -149,10 +163,7 @@ class _Column:
         self._accept(notes, junk, "numbers")
         values = without_markers(numbers.values, self._declared)
         self._marked += filled(numbers.values) - filled(values)
-        if values.dtype.is_float() and not self.role.is_outcome and (infinite := values.is_infinite()).any():
-            self.notes.about(self.name, "Infinite values count as missing in {}.", counted(int(infinite.sum()), "cell"))
-            return nulled(values, infinite)
-        return values
+        return computable(self.name, values, self.role.is_outcome, self.notes)
 
     def _refuse_units(self, numbers: Numbers) -> None:
         units = [numbers.units.main, *numbers.units.clashing]
@@ -172,7 +183,7 @@ class _Column:
         parts, notes = self._trial()
         values = pl.concat([dates.parse_dates(self.name, cells, context) for cells, context in parts])
         if not filled(values) and self.role.kind == "date":
-            values = dates.dates_from_numbers(self._text.cast(pl.Float64, strict=False))
+            values = dates_from_numbers(self._text.cast(pl.Float64, strict=False))
         junk = self._junk(values)
         if self.role.kind == "date":
             self._insist(junk, "dates")

@@ -5,8 +5,9 @@ from collections import Counter
 
 import polars as pl
 
-from engine.reading.cells import filled, positions, sample, tally, whole_if_possible
+from engine.reading.cells import filled, positions, sample, tally
 from engine.reading.conventions import Context, Votes, chosen
+from engine.reading.date_numbers import dates_from_numbers
 from engine.reading.numerals import decimal_votes
 
 _MONTH_NAMES = (
@@ -40,8 +41,6 @@ _LOOKS_DATED = re.compile(
 )
 _LOOKS_TIMED = re.compile(r"\d\d?(?::\d\d|\.\d\d\.\d\d)[\d:.]* ?(?:[ap]\.?m\.?)?", re.IGNORECASE)
 _ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
-_DATETIME = pl.Datetime("us")
-_EXCEL_DAYS_BEFORE_1970 = 25_569
 
 
 def may_be_dates(text: pl.Series) -> bool:
@@ -76,24 +75,6 @@ def parse_times(text: pl.Series) -> pl.Series:
     distinct = text.drop_nulls().unique()
     parts = distinct.str.to_lowercase().str.extract_groups(f"^{_CLOCK}$").struct.unnest()
     return parts.select(_seconds() / 3600).to_series().gather(positions(text, distinct))
-
-
-def dates_from_numbers(numbers: pl.Series) -> pl.Series:
-    """Dates written as 20240131, as a spreadsheet's count of days, or as seconds or milliseconds since 1970."""
-    number = pl.col("number")
-    compact = number.cast(pl.Int64, strict=False).cast(pl.String).str.to_date("%Y%m%d", strict=False)
-    seconds = (
-        pl.when(number.is_between(19_000_101, 21_001_231))
-        .then(compact.dt.epoch("s"))
-        .when(number.is_between(20_000, 60_000))
-        .then((number - _EXCEL_DAYS_BEFORE_1970) * 86_400)
-        .when(number.is_between(3e8, 4e9))
-        .then(number)
-        .when(number.is_between(3e11, 4e12))
-        .then(number / 1000)
-    )
-    frame = whole_if_possible(numbers).to_frame("number")
-    return frame.select((seconds.cast(pl.Float64).round().cast(pl.Int64) * 1_000_000).cast(_DATETIME)).to_series()
 
 
 def order_votes(text: pl.Series) -> Votes:

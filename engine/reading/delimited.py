@@ -2,131 +2,96 @@
 
 import csv
 import io
-import math
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
-from statistics import median
+from statistics import median_low
 
 import polars as pl
 
 from engine.errors import InputError
-from engine.reading.layout import HEAD_ROWS, find_table
+from engine.limits import MAX_COLUMNS
+from engine.reading.header import HEAD_ROWS, Header, find_header
+from engine.reading.layout import table_under
 from engine.reading.notes import Notes
+from engine.reading.row_names import has_row_names
+from engine.reading.rows import Row
 from engine.reading.sheet import Sheet, check_size
-from engine.spec import Reading
-from engine.text import quoted
 
 SEPARATORS = "\t;|,"
-"""The comma is last, since it is also found in every row of a file with decimal commas."""
-QUOTED_CELL = re.compile(r'(?<![^\s;|,])"(?:[^"]|"")*"')
+MARKED_LINE = re.compile(rf'^(?:[^"\n{SEPARATORS}]|"[^"\n]*")*+[{SEPARATORS}]', re.MULTILINE)
+SNIFFED_BYTES = 20_000
 LONGEST_CELL = 2**31 - 1
-PREVIEW_BYTES = 4_000_000
-SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*\r?\n', re.IGNORECASE)
-CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0e-\x1a]")
-USUAL_ENCODINGS = [
-    *("ascii", "utf_8", "utf_16", "utf_32"),
-    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"),
-]
+SEPARATOR_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*\n', re.IGNORECASE)
+ALIGNMENT = re.compile(rb"^[ \t]+|[ \t]+$", re.MULTILINE)
 
 
-def load_delimited(path: Path, reading: Reading, notes: Notes, sample_rows: int | None) -> Sheet:
-    content = _as_utf8(_content(path, sample_rows), path.name, reading.encoding, notes)
-    if declared := SEPARATOR_LINE.match(content):
-        content = content[declared.end() :]
-    separator = declared[1].decode() if declared else _separator(content)
+def load_delimited(file: str, text: bytes, notes: Notes, sample_rows: int | None) -> Sheet:
+    if declared := SEPARATOR_LINE.match(text):
+        text = text[declared.end() :]
+    separator = declared[1].decode() if declared else _separator(text)
+    if separator == " ":
+        text = ALIGNMENT.sub(b"", text).replace(b"\t", b" ")
     csv.field_size_limit(LONGEST_CELL)
-    widths = [
-        len(row) for row in islice(csv.reader(_lines(content), delimiter=separator, skipinitialspace=True), HEAD_ROWS)
+    lines = list(islice(_rows(text, separator), HEAD_ROWS))
+    header = _header(file, text, separator, lines, notes)
+    check_size(file, columns=len(header.names))
+    # A separator after the last cell of every row costs one empty column, not the slow path.
+    width = len(header.names) + any(len(line) > len(header.names) for line in lines)
+    grid = _grid(file, text, separator, width, sample_rows and sample_rows + HEAD_ROWS)
+    return table_under(file, header, grid, "comma-separated" if separator == "," else "delimited", notes, sample_rows)
+
+
+def _separator(text: bytes) -> str:
+    import clevercsv
+
+    start = b"".join(islice(io.BytesIO(text), HEAD_ROWS))
+    start = start[: start.find(b"\n", SNIFFED_BYTES) + 1 or None][: 10 * SNIFFED_BYTES]
+    lines = start.decode(errors="ignore")
+    # Cells hold spaces too, so those are a candidate only where most lines have no other separator.
+    is_marked = 2 * len(MARKED_LINE.findall(lines)) >= sum(bool(line.strip()) for line in lines.split("\n"))
+    dialect = clevercsv.Detector().detect(lines, [*SEPARATORS] if is_marked else [*SEPARATORS, " "])
+    return (dialect and dialect.delimiter) or ","  # A single column has no separator.
+
+
+def _rows(text: bytes, separator: str, strict: bool = False) -> Iterator[list[str]]:
+    lines = io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", newline="")
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _header(file: str, text: bytes, separator: str, lines: list[list[str]], notes: Notes) -> Header:
+    """With one name for each column that the table has, however many cells a stray row adds."""
+    widths = [len(line) for line in lines]
+    widest = min(max(widths, default=0), MAX_COLUMNS + 1)
+    head: list[Row] = [
+        (*(cell.strip() or None for cell in line[:widest]), *[None] * (widest - len(line))) for line in lines
     ]
-    grid = _grid(path.name, content, separator, max([1, *widths]), sample_rows + HEAD_ROWS if sample_rows else None)
-    del content
-    sheet = find_table(path.name, grid, notes, sample_rows, widths)
-    return replace(sheet, origin="comma-separated") if separator == "," else sheet
+    header = find_header(file, head, notes, widths)
+    body = [line for line in lines[header.start :] if any(line)]
+    width = max(widths[header.top : header.start]) if any(header.names) else median_low(map(len, body))
+    names = (*header.names[:width], *[None] * (width - widest))
+    if any(names) and has_row_names(file, names, body, text, separator):
+        notes.say(f"The rows of {file} start with row names, which its header does not name.")
+        names = (None, *names)
+    return replace(header, names=names)
 
 
-def _content(path: Path, sample_rows: int | None) -> bytes:
-    check_size(path.name, unpacked_bytes=path.stat().st_size)
-    if sample_rows is None:
-        content = path.read_bytes()
-        check_size(path.name, rows=content.count(b"\n", 0, -1))
-        return content
-    with path.open("rb") as file:
-        start = file.read(PREVIEW_BYTES) + b"".join(islice(file, sample_rows + HEAD_ROWS))
-        # UTF-16 and UTF-32 must not be cut inside a character.
-        return start + file.read(-len(start) % 4) if b"\0" in start else start
-
-
-def _as_utf8(content: bytes, file: str, encoding: str | None, notes: Notes) -> bytes:
-    """UTF-8 with no byte-order mark and one kind of line end, which is all that Polars reads."""
-    if encoding is None:
-        encoding = _encoding(content, file)
-        if not encoding.startswith(("ascii", "utf")):
-            notes.say(f"{file} was read in the text encoding {encoding}; if letters look wrong, pass --encoding.")
-    try:
-        if encoding != "utf_8" or not content.isascii():
-            content = content.decode(encoding).removeprefix("\ufeff").encode()
-    except (LookupError, UnicodeError):
-        raise InputError(f"{file} cannot be read in the encoding {quoted(encoding)}. Try another --encoding.") from None
-    start = content[:10_000]
-    if len(CONTROL_CHARACTER.findall(start)) > max(1, len(start) / 50):
-        raise InputError(f"{file} holds binary data, not a table. Save the table as CSV, TSV, Parquet or xlsx.")
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
-
-
-def _encoding(content: bytes, file: str) -> str:
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(content, cp_isolation=USUAL_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    if not matches:
-        raise InputError(f"{file} is not a table in any usual text encoding. If it is text, pass --encoding.")
-    # Tables hold little prose to judge by. Valid UTF-8 is no accident, and Excel's Western encoding wins a tie.
-    fits = {name: match.chaos for match in matches for name in match.could_be_from_charset}
-    if "utf_8" in fits:
-        return "utf_8"
-    return "cp1252" if fits.get("cp1252", math.inf) <= matches[0].chaos + 0.01 else matches[0].encoding
-
-
-def _lines(content: bytes) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="")
-
-
-def _separator(content: bytes) -> str:
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(SEPARATORS)
-    try:
-        return sniffer.sniff(_table_lines(content), SEPARATORS).delimiter
-    except csv.Error:  # A single column has no separator.
-        return ","
-
-
-def _table_lines(content: bytes) -> str:
-    """The marks that each of the first rows holds. The sniffer needs rows that are alike, so titles stay out."""
-    head = QUOTED_CELL.sub("", "".join(islice(_lines(content), HEAD_ROWS)))
-    lines = max((block.split("\n") for block in re.split(r"\n *\n", head.strip("\n"))), key=len)
-    usual = {mark: median(line.count(mark) for line in lines) for mark in SEPARATORS}
-    rows = (line for line in lines if any(line.count(mark) >= count / 2 > 0 for mark, count in usual.items()))
-    return "\n".join("".join(mark for mark in SEPARATORS if mark in row) for row in rows)
-
-
-def _grid(file: str, content: bytes, separator: str, width: int, limit: int | None) -> list[pl.Series]:
-    check_size(file, columns=width)
-    # Polars is fast but strict: it takes no inch mark in a cell, nor a space before an opening quote.
-    if f'{separator} "'.encode() not in content[:1_000_000]:
+def _grid(file: str, text: bytes, separator: str, width: int, limit: int | None) -> list[pl.Series]:
+    # Polars is fast but strict: it takes no inch mark in a cell, no space before an opening quote, no run of spaces.
+    # It also takes text that starts with “x^” for a zlib stream.
+    if separator != " " and f'{separator} "'.encode() not in text[:1_000_000] and not text.startswith(b"x^"):
         try:
-            return _parse(content, separator, width, limit)
-        except pl.exceptions.PolarsError:
+            return _parse(text, separator, width, limit)
+        except (pl.exceptions.PolarsError, OSError):
             pass
-    content, width = _tidied(file, content, separator, limit)
-    check_size(file, columns=width)
-    return _parse(content, separator, width, limit)
+    return _parse(_tidied(file, text, separator, width, limit), separator, width + 1, limit)
 
 
-def _parse(content: bytes, separator: str, width: int, limit: int | None) -> list[pl.Series]:
+def _parse(text: bytes, separator: str, width: int, limit: int | None) -> list[pl.Series]:
     schema = {str(position): pl.String for position in range(width)}
     return pl.read_csv(
-        content,
+        text,
         has_header=False,
         separator=separator,
         schema=schema,
@@ -136,17 +101,16 @@ def _parse(content: bytes, separator: str, width: int, limit: int | None) -> lis
     ).get_columns()
 
 
-def _tidied(file: str, content: bytes, separator: str, limit: int | None) -> tuple[bytes, int]:
-    """The same cells with regular quoting, and the width of the widest row."""
-    rows = csv.reader(_lines(content), delimiter=separator, skipinitialspace=True, strict=True)
-    tidy, width, line = io.StringIO(), 1, 0
-    writer = csv.writer(tidy, delimiter=separator, lineterminator="\n")
+def _tidied(file: str, text: bytes, separator: str, width: int, limit: int | None) -> bytes:
+    """The same cells with regular quoting. All that a row has past `width` becomes one cell."""
+    tidy, line = io.StringIO(), 1
+    writer = csv.writer(tidy, delimiter=separator, lineterminator="\n", quoting=csv.QUOTE_ALL)
     try:
-        for row in islice(rows, limit):
-            writer.writerow(row)
-            width, line = max(width, len(row)), rows.line_num
+        for row in islice(_rows(text, separator, strict=True), limit):
+            writer.writerow(row if len(row) <= width else [*row[:width], "".join(row[width:])])
+            line += 1 + "".join(row).count("\n")
     except csv.Error:
         raise InputError(
-            f"Line {line + 1:,} of {file} has a misplaced or unclosed quotation mark. Mend it, or save the file again."
+            f"Line {line:,} of {file} has a misplaced or unclosed quotation mark. Mend it, or save the file again."
         ) from None
-    return tidy.getvalue().encode(), width
+    return tidy.getvalue().encode()

@@ -8,9 +8,9 @@ import polars as pl
 
 from engine.errors import InputError
 from engine.reading.cells import as_text, filled, standard, whole_if_possible, without_markers
+from engine.reading.codes import are_codes
 from engine.reading.conventions import Context
 from engine.reading.notes import Notes
-from engine.reading.numbers import are_codes
 from engine.reading.numerals import may_be_numbers, parse_numerals
 from engine.reading.sheet import Sheet
 from engine.table import Table, plain, resolve_column
@@ -95,7 +95,7 @@ def _plain_numbers_or_text(name: str, column: pl.Series, context: Context) -> pl
     cells = without_markers(column, context.reading.missing)
     if cells.dtype != pl.String:
         return cells
-    if not may_be_numbers(cells) or are_codes(cells) or cells.str.contains("[^-+0-9.,eE]").any():
+    if not may_be_numbers(cells) or are_codes(name, cells) or cells.str.contains("[^-+0-9.,eE]").any():
         return column
     numerals = parse_numerals(name, cells, replace(context, notes=Notes()))
     if numerals.grouped or filled(numerals.values) < filled(cells):

@@ -1,56 +1,58 @@
-"""Tells a file's format, and hands it to that format's loader."""
+"""Tells a file's format from its content, and hands it to that format's loader."""
 
+import re
 from pathlib import Path
 
 from engine.errors import InputError
+from engine.reading.content import ZIP, Content, content_of
+from engine.reading.decoding import read_text
 from engine.reading.delimited import load_delimited
+from engine.reading.header import HEAD_ROWS
 from engine.reading.notes import Notes
-from engine.reading.parquet import load_parquet
 from engine.reading.sheet import Sheet
+from engine.reading.typed import JSON_LINES, load_columnar, load_json_lines
+from engine.reading.unsupported import SAVE_AS, refuse_unsupported
 from engine.reading.workbook import load_workbook
 from engine.spec import Reading
+from engine.text import quoted
 
-SAVE_AS = "Save the table as CSV, TSV, Parquet or xlsx."
-OTHER_FORMATS = {
-    b"%PDF": "a PDF document",
-    b"\x89PNG": "a picture",
-    b"\xff\xd8\xff": "a picture",
-    b"\x1f\x8b": "a compressed archive",
-    b"\x28\xb5\x2f\xfd": "a compressed archive",
-    b"\xd0\xcf\x11\xe0": "an old or password-protected Office file",
-    b"sqlite format": "a database",
-    b"<!doctype": "a web page",
-    b"<html": "a web page",
-    b"<?xml": "an XML document",
-    b'{"': "a JSON document",
-    b"[{": "a JSON document",
-}
+START_BYTES = 65_536
+PARQUET = re.compile(rb"PAR1[ -~]{0,3}[^ -~\t\r\n]")
+FEATHER = b"ARROW1\0"
+OLD_OFFICE = b"\xd0\xcf\x11\xe0"
 
 
 def load_sheet(path: Path, reading: Reading, notes: Notes, sample_rows: int | None) -> Sheet:
     if path.is_dir():
         raise InputError(f"{path.name} is a folder. Name the file in it that holds the table.")
     try:
-        with path.open("rb") as file:
-            start = file.read(64)
-        if not start:
-            raise InputError(f"{path.name} is empty. Save or export it again.")
-        if start.startswith(b"PAR1") and not start.decode("latin-1").splitlines()[0].isprintable():
-            return load_parquet(path, notes, sample_rows)
-        if start.startswith(b"PK\x03\x04"):
-            return load_workbook(path, reading, notes, sample_rows)
-        _refuse_other_formats(path, start)
-        return load_delimited(path, reading, notes, sample_rows)
+        return _load(content_of(path), reading, notes, sample_rows)
     except FileNotFoundError:
         raise InputError(f"There is no file {path.name} in that folder. Check the path.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path.name}: {error.strerror or 'it is damaged'}.") from None
 
 
-def _refuse_other_formats(path: Path, start: bytes) -> None:
-    compact = b"".join(start.split()).lower()
-    for signature, what in OTHER_FORMATS.items():
-        if compact.startswith(b"".join(signature.split()).lower()):
-            raise InputError(f"{path.name} is {what}, which cannot be read as a table. {SAVE_AS}")
-    if path.suffix.lower() in (".parquet", ".xlsx"):
-        raise InputError(f"{path.name} is damaged, or is not the {path.suffix} file that its name says. {SAVE_AS}")
+def _load(content: Content, reading: Reading, notes: Notes, sample_rows: int | None) -> Sheet:
+    file, start = content.name, content.start(START_BYTES)
+    if not start:
+        raise InputError(f"{file} is empty. Save or export it again.")
+    if content.member:
+        notes.say(f"The table in {file} is {quoted(content.member.filename)}.")
+    if PARQUET.match(start):
+        return load_columnar(content, "Parquet", notes, sample_rows)
+    if start.startswith(FEATHER):
+        return load_columnar(content, "Feather", notes, sample_rows)
+    if start.startswith((ZIP, OLD_OFFICE)):
+        return load_workbook(content, reading, notes, sample_rows)
+    refuse_unsupported(file, start, content.suffix)
+    if content.suffix in (".parquet", ".feather", ".xlsx"):
+        raise InputError(f"{file} is damaged, or is not the {content.suffix} file that its name says. {SAVE_AS}")
+    return _load_text(content, reading, notes, sample_rows)
+
+
+def _load_text(content: Content, reading: Reading, notes: Notes, sample_rows: int | None) -> Sheet:
+    text = read_text(content, reading.encoding, notes, sample_rows and sample_rows + HEAD_ROWS)
+    refuse_unsupported(content.name, text[:START_BYTES])  # A byte-order mark hides a signature.
+    load = load_json_lines if JSON_LINES.match(text) else load_delimited
+    return load(content.name, text, notes, sample_rows)

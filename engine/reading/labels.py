@@ -11,8 +11,11 @@ _YES_AND_NO = {"true": "yes", "false": "no"}
 
 def merge_spellings(name: str, text: pl.Series, notes: Notes) -> pl.Series:
     """Labels that differ only in case or spaces take their commonest spelling."""
+    labels = tally(text)
+    if (labels["value"].str.normalize("NFC") != labels["value"]).any():  # macOS stores accents as separate characters
+        return merge_spellings(name, text.str.normalize("NFC"), notes)
     key = pl.col("value").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
-    labels = tally(text).with_columns(key=key)
+    labels = labels.with_columns(key=key)
     if labels["key"].is_in([*_YES_AND_NO, *_YES_AND_NO.values()]).all():
         labels = labels.with_columns(pl.col("key").replace(_YES_AND_NO))
     variants = labels.filter(pl.col("key").is_duplicated()).sort("rows", "value", descending=[True, False])

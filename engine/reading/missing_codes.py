@@ -33,7 +33,7 @@ def question_codes(
         codes = {code: rows for sign in (-1, 1) for code, rows in _codes(column, sign).items() if code not in real}
         if not codes:
             continue
-        found = listed([f"{exact(code)} in {counted(rows, 'row')}" for code, rows in codes.items()])
+        found = listed([f"{quoted(exact(code))} in {counted(rows, 'row')}" for code, rows in codes.items()])
         if name not in decisive:
             notes.about(name, NOTE, found)
             continue

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from engine.reading.cells import blanks, filled, nulled, sample, tally
+from engine.reading.cells import blanks, filled, nulled, tally
 from engine.reading.conventions import Context
 from engine.reading.notes import Notes
 from engine.reading.numerals import parse_numerals
 from engine.reading.units import Units, reconcile
-from engine.text import listed
+from engine.text import listed_names, quoted
 
 RARE_SHARE = 0.02
 
@@ -30,12 +30,13 @@ class Numbers:
         if units.main == "%":
             notes.about(name, "Percentages were read as written, so 12% is 12, in {}.")
         elif units.main:
-            notes.about(name, "Numbers were read without the unit, currency or word beside them in {}.", units.main)
+            sentence = "Numbers were read without the unit, currency or word beside them in {}."
+            notes.about(name, sentence, quoted(units.main))
         if units.converted:
-            detail = f"{listed(units.converted)} to {units.main}"
+            detail = f"{listed_names(units.converted)} to {quoted(units.main)}"
             notes.about(name, "Mixed units were converted to the commonest one in {}.", detail)
         if units.multipliers:
-            notes.about(name, "Short forms were written out, so 5k is 5,000, in {}.", ", ".join(units.multipliers))
+            notes.about(name, "Short forms were written out, so 5k is 5,000, in {}.", listed_names(units.multipliers))
 
 
 def read_numbers(name: str, parts: Sequence[tuple[pl.Series, Context]]) -> Numbers:
@@ -61,18 +62,6 @@ def read_numbers(name: str, parts: Sequence[tuple[pl.Series, Context]]) -> Numbe
 def stacked_numbers(parts: Sequence[pl.Series]) -> pl.Series:
     whole = all(part.dtype == pl.Int64 for part in parts)
     return pl.concat([part if whole else part.cast(pl.Float64) for part in parts])
-
-
-def are_codes(text: pl.Series) -> bool:
-    """Whether digits are labels: as numbers they would lose a leading zero or their last digits."""
-    if text.dtype != pl.String:
-        return False
-    cells = sample(text, 5000)
-    if not cells.str.contains("^(?:0[0-9]+|[0-9]{17,})$").any():
-        return False
-    return (
-        cells.str.contains("^[0-9]+$").sum() > 0.9 * len(cells) and not cells.str.contains("^[0-9]+[.,][0-9]+$").any()
-    )
 
 
 def _reconciled(affixes: pl.Series, values: pl.Series) -> Units:

@@ -169,7 +169,7 @@ def _likely_mark(cells: pl.DataFrame, doubtful: pl.Series, context: Context) -> 
     """For a column in which no cell shows the mark: what the file suggests, unless the column speaks against it."""
     suggested = context.habit(decimal_votes)
     # Where decimals are commas, programs separate cells with semicolons.
-    if context.sheet.origin in ("comma-separated", "workbook") or cells["before"].is_in(["$", "£", "₹"]).any():
+    if context.sheet.origin != "delimited" or cells["before"].is_in(["$", "£", "₹"]).any():
         suggested = suggested or "."
     # Beside 950, 1,250 is a thousand and more: with three decimals, the first would be written 950,000.
     bare = cells["digits"].filter(cells["digits"].str.contains("^[1-9][0-9]*$")).str.len_bytes()

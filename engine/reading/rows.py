@@ -9,7 +9,7 @@ import polars as pl
 from engine.errors import InputError
 from engine.reading.cells import filled
 from engine.reading.notes import Notes
-from engine.text import counted, quoted
+from engine.text import counted
 
 Row = tuple[str | None, ...]
 
@@ -57,9 +57,9 @@ def _without_footer(file: str, body: pl.DataFrame, notes: Notes) -> pl.DataFrame
         is_sentence = width > 2 and " " in label and label[0].isalpha()
         names_a_total = TOTAL.fullmatch(label) or (SUMMARY.fullmatch(label) and cells < width)
         if cells == 1 and (REMARK.match(label) or is_sentence):
-            notes.about(label, "Remarks below the table were skipped: {}.")
+            notes.say(f"Remarks below the table in {file} were skipped.")
         elif (names_a_total and (body.to_series(position) == label).sum() == 1) or _sums_the_rest(body):
-            notes.say(f"The row of totals at the end of {file}, which starts with {quoted(label)}, was skipped.")
+            notes.say(f"The row of totals at the end of {file} was skipped.")
         else:
             break
         body = body.head(-1)
@@ -79,16 +79,18 @@ def _sums_the_rest(body: pl.DataFrame) -> bool:
     return True
 
 
-def without_overlong_rows(file: str, body: pl.DataFrame, width: int, notes: Notes) -> pl.DataFrame:
-    """A separator inside an unquoted value shifts the rest of its row into the wrong columns."""
-    if body.width <= width:
-        return body
-    overlong = reduce(or_, (column.is_not_null() for column in body.get_columns()[width:]))
-    if not (count := int(overlong.sum())):
-        return body
-    example = quoted(" | ".join(cell or "" for cell in body.filter(overlong).row(0)))
-    problem = f"{file} has {counted(count, 'row')} with more cells than its {width} column names, such as {example}"
+def without_overlong_rows(file: str, body: pl.DataFrame, width: int, rows_above: int, notes: Notes) -> pl.DataFrame:
+    """The first `width` columns. A separator inside an unquoted value shifts the rest of its row out of them."""
+    table, surplus = body[:, :width], body.get_columns()[width:]
+    if not any(map(filled, surplus)):
+        return table
+    overlong = reduce(or_, (column.is_not_null() for column in surplus))
+    count, first = int(overlong.sum()), rows_above + overlong.arg_true()[0] + 1
+    problem = f"{file} has {counted(count, 'row')} with more cells than its header, first at row {first:,}"
     if count > max(1, body.height / 20):
-        raise InputError(f"{problem}. Name every column, and put values that hold the separator in quotation marks.")
+        raise InputError(
+            f"{problem}. Name every column, and put values that hold the separator in quotation marks. "
+            "A first line such as sep=; says which separator it is."
+        )
     notes.say(f"{problem}; such rows were skipped, because their values may be in the wrong columns.")
-    return body.filter(~overlong)
+    return table.filter(~overlong)

@@ -1,32 +1,44 @@
 """One file's cells, under their column names, before anything is understood."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
 import polars as pl
 
+from engine import limits
 from engine.errors import InputError
-from engine.limits import MAX_COLUMNS, MAX_ROWS, MAX_UNPACKED_BYTES
 from engine.reading.notes import Notes
 from engine.table import plain
 
 UNNAMED = "Column"
+Origin = Literal["comma-separated", "delimited", "workbook", "typed"]
 
 
 @dataclass(frozen=True)
 class Sheet:
     file: str
     columns: dict[str, pl.Series]
-    origin: Literal["comma-separated", "delimited", "workbook", "parquet"]
+    origin: Origin
+    index: tuple[str, ...] = ()
+    """The first columns, if the header leaves them unnamed: that is how a data frame's index is saved."""
 
     @property
     def height(self) -> int:
         return len(next(iter(self.columns.values())))
 
 
-def distinct_names(header: Sequence[str | None], notes: Notes) -> list[str]:
-    written = [" ".join((name or "").strip().splitlines()) for name in header]
+def named_sheet(file: str, columns: Sequence[tuple[str | None, pl.Series]], origin: Origin, notes: Notes) -> Sheet:
+    header = [name for name, _ in columns]
+    names = _distinct_names(header, notes)
+    unnamed = len(list(takewhile(lambda name: not name, header))) if any(header) else 0
+    return Sheet(file, dict(zip(names, (cells for _, cells in columns), strict=True)), origin, tuple(names[:unnamed]))
+
+
+def _distinct_names(header: Sequence[str | None], notes: Notes) -> list[str]:
+    written = [" ".join(unicodedata.normalize("NFC", name or "").strip().splitlines()) for name in header]
     reserved = set(map(plain, written))
     names: dict[str, None] = {}
     for position, original in enumerate(written, start=1):
@@ -41,11 +53,13 @@ def distinct_names(header: Sequence[str | None], notes: Notes) -> list[str]:
     return list(names)
 
 
-def check_size(file: str, *, rows: int = 0, columns: int = 0, unpacked_bytes: int = 0) -> None:
+def check_size(file: str, *, rows: int = 0, columns: int = 0, unpacked_bytes: int = 0, roughly: str = "") -> None:
     for size, limit, what in (
-        (rows, MAX_ROWS, "rows"),
-        (columns, MAX_COLUMNS, "columns"),
-        (unpacked_bytes, MAX_UNPACKED_BYTES, "bytes when unpacked"),
+        (rows, limits.MAX_ROWS, "rows"),
+        (columns, limits.MAX_COLUMNS, "columns"),
+        (unpacked_bytes, limits.MAX_UNPACKED_BYTES, "bytes when unpacked"),
     ):
         if size > limit:
-            raise InputError(f"{file} has {size:,} {what}, and the limit is {limit:,}. Save a smaller part of it.")
+            raise InputError(
+                f"{file} has {roughly}{size:,} {what}, and the limit is {limit:,}. Save a smaller part of it."
+            )

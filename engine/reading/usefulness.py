@@ -2,11 +2,9 @@
 
 import re
 
-import numpy as np
 import polars as pl
 
 from engine.reading.cells import filled, sample
-from engine.reading.sheet import UNNAMED
 
 EMPTY = "Empty columns were left out: {}."
 CONSTANT = "Columns with the same value in every row were left out: {}."
@@ -16,7 +14,8 @@ FREE_TEXT = "Free text is different in most rows, so it was left out: {}."
 _KEY_WORDS = {"id", "uuid", "guid"}
 _POSTCODE_WORDS = {"zip", "zipcode", "postcode", "postal", "fips"}
 _SERIAL_WORDS = {"no", "nr", "number", "#", "key", "code", "ref", "serial", "sku", "phone"}
-_ROW_NUMBER = re.compile(rf"(?:{UNNAMED}|unnamed:?) \d+|index|idx|rows?|rownames?|__index_level_\d__", re.IGNORECASE)
+_SAVED_INDEX = re.compile(r"unnamed:? \d+(?:\.\d+)?|__index_level_\d__|level_0|\.\.\.1|_c0", re.IGNORECASE)
+_ROW_NUMBER = re.compile(r"index|idx|rows?|row[ ._]?names?", re.IGNORECASE)
 _COUNTS_TIME = {"t", "time", "day", "week", "month", "year", "hour", "period", "step", "age", "x"}
 FEWEST_ROWS_TO_JUDGE = 10
 
@@ -31,6 +30,12 @@ def names_a_key(name: str) -> bool:
     return bool(words) and (bool({words[0], words[-1]} & _KEY_WORDS) or words[0] in _POSTCODE_WORDS)
 
 
+def may_count_rows(name: str) -> bool:
+    """Whether 1, 2, 3 and so on is what one would expect under this name."""
+    words = {*_KEY_WORDS, *_SERIAL_WORDS, *_COUNTS_TIME, "n", "i", "obs", "case", "rank", "name"} - {"x", "age"}
+    return bool(_ROW_NUMBER.fullmatch(name)) or not words.isdisjoint(name_words(name))
+
+
 def is_constant(values: pl.Series) -> bool:
     """One label among blanks is not constant: it is a tick box, and tells rows apart."""
     return (
@@ -38,7 +43,7 @@ def is_constant(values: pl.Series) -> bool:
     )
 
 
-def why_useless(name: str, values: pl.Series, first_file_rows: int) -> str | None:
+def why_useless(name: str, values: pl.Series, first_file_rows: int, is_index: bool) -> str | None:
     """The note that explains why to leave the column out, if there is a reason."""
     if not filled(values):
         return EMPTY
@@ -47,7 +52,7 @@ def why_useless(name: str, values: pl.Series, first_file_rows: int) -> str | Non
     # A test file may reuse the identifiers of the training file.
     first = values.head(first_file_rows).drop_nulls()
     if values.dtype == pl.Int64:
-        return IDENTIFIER if _numbers_rows(name, first) else None
+        return IDENTIFIER if is_index or _SAVED_INDEX.fullmatch(name) or _numbers_rows(name, first) else None
     if values.dtype != pl.String or len(first) < 2:
         return None
     distinct_share = first.n_unique() / len(first)
@@ -72,8 +77,7 @@ def _numbers_rows(name: str, numbers: pl.Series) -> bool:
     if names_a_key(name):
         return numbers.n_unique() > 0.9 * len(numbers)
     if _ROW_NUMBER.fullmatch(name):
-        span = int(np.ptp(numbers.to_numpy()))
-        return numbers.n_unique() == len(numbers) and span < 10 * len(numbers)
+        return numbers.n_unique() == len(numbers)
     if len(numbers) < FEWEST_ROWS_TO_JUDGE:
         return False
     if words and words[-1] in _SERIAL_WORDS and not _COUNTS_TIME.intersection(words):

@@ -1,17 +1,19 @@
-"""Excel workbooks: chooses the sheet and gives its cells as text, since a title shares a column with numbers."""
+"""Workbooks: chooses the sheet and gives its cells as text, since a title shares a column with numbers."""
 
+import io
 import re
 import zipfile
 import zlib
-from dataclasses import replace
 from functools import reduce
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
 
 from engine.errors import InputError
-from engine.reading.layout import HEAD_ROWS, find_table
+from engine.reading.cells import standard
+from engine.reading.content import ZIP, Content
+from engine.reading.header import HEAD_ROWS, find_header
+from engine.reading.layout import table_under
 from engine.reading.notes import Notes
 from engine.reading.sheet import Sheet, check_size
 from engine.spec import Reading
@@ -25,30 +27,32 @@ LAST_CELL = re.compile(rb'<dimension ref="[A-Z0-9]+:([A-Z]{1,3})([0-9]{1,9})"')
 CELL_BYTES = 32
 
 
-def load_workbook(path: Path, reading: Reading, notes: Notes, sample_rows: int | None) -> Sheet:
+def load_workbook(content: Content, reading: Reading, notes: Notes, sample_rows: int | None) -> Sheet:
     import fastexcel
 
+    file, packed = content.name, content.whole()
     try:
-        with zipfile.ZipFile(path) as archive:
-            _check_unpacked_size(path.name, archive)
-        book = fastexcel.read_excel(path.read_bytes())
+        if packed.startswith(ZIP):
+            _check_unpacked_size(file, zipfile.ZipFile(io.BytesIO(packed)))
+        book = fastexcel.read_excel(packed)
         limit = sample_rows + HEAD_ROWS if sample_rows else None
-        names = _named(book.sheet_names, reading.sheet, path.name)
+        names = _named(book.sheet_names, reading.sheet, file)
         sheets = (book.load_sheet(name, header_row=None, dtypes="string", n_rows=limit) for name in names)
         main = max(sheets, key=_importance)
-        check_size(path.name, rows=main.total_height - 1, columns=main.width)
+        check_size(file, rows=main.total_height - 1, columns=main.width)
         exact = book.load_sheet(main.name, header_row=None, dtypes="float", n_rows=limit)
         grid = list(map(_cells, main.to_polars().get_columns(), exact.to_polars().get_columns()))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, fastexcel.FastExcelError):
         raise InputError(
-            f"{path.name} is damaged, or is an archive and not a workbook. Unpack it, or save it again as xlsx or CSV."
+            f"{file} is damaged, has a password, or is an archive or Office document and not a workbook. "
+            "Save the table again as xlsx or CSV."
         ) from None
     if len(names) > 1:
         notes.say(
-            f"Of the {len(names)} sheets in {path.name}, the largest was read, {quoted(main.name)}; "
-            "--sheet chooses another."
+            f"Of the {len(names)} sheets in {file}, the largest was read, {quoted(main.name)}; --sheet chooses another."
         )
-    return replace(find_table(path.name, grid, notes, sample_rows), origin="workbook")
+    head = list(zip(*(standard(column.head(HEAD_ROWS)) for column in grid), strict=True))
+    return table_under(file, find_header(file, head, notes), grid, "workbook", notes, sample_rows)
 
 
 def _check_unpacked_size(file: str, archive: zipfile.ZipFile) -> None:

@@ -1,4 +1,4 @@
-import zipfile
+import unicodedata
 from datetime import date, datetime, time
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -23,6 +23,12 @@ SAVED_AS = {
     "bars": CSV.replace(",", "|"),
     "sep line": "sep=;\r\n" + EUROPEAN,
     "windows": CSV.replace("\n", "\r\n").encode("utf-8-sig"),
+    "spaces": CSV.replace(",", " "),
+    "aligned": "".join("".join(f"{cell:>10}" for cell in row.split(",")) + " \n" for row in CSV.splitlines()),
+    "separate accents": unicodedata.normalize("NFD", CSV),
+    "separators at the ends of rows": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
+    "padded with NUL": CSV.replace("Zürich", "Zürich\0"),
+    "markdown": "".join(f"| {row.replace(',', ' | ')} |\n" for row in [HEADER, "---,---,---", *BODY.splitlines()]),
     "old mac": CSV.replace("\n", "\r"),
     "cp1252": EUROPEAN.encode("cp1252"),
     "utf-16": CSV.replace(",", "\t").encode("utf-16"),
@@ -109,10 +115,8 @@ def test_what_is_not_a_table_is_refused_by_name(read, tmp_path, content, message
     assert "train.csv" in str(refusal.value) and str(tmp_path) not in str(refusal.value)
 
 
-def test_folders_archives_and_absent_files(read, tmp_path):
-    with zipfile.ZipFile(tmp_path / "data.zip", "w") as archive:
-        archive.writestr("data.csv", CSV)
-    for path, message in ((tmp_path, "folder"), (tmp_path / "no.csv", "no file"), (tmp_path / "data.zip", "archive")):
+def test_folders_and_absent_files(read, tmp_path):
+    for path, message in ((tmp_path, "folder"), (tmp_path / "no.csv", "no file")):
         with pytest.raises(InputError, match=message):
             read(path)
 
@@ -173,7 +177,7 @@ def test_the_main_sheet_is_read_exactly(read, values, tmp_path):
 def test_limits_hold_for_every_format(read, tmp_path, monkeypatch, limit, what):
     pl.DataFrame(EXPECTED).write_parquet(tmp_path / "a.parquet")
     pl.DataFrame(EXPECTED).write_excel(tmp_path / "a.xlsx")
-    monkeypatch.setattr(f"engine.reading.sheet.{limit}", 2)
+    monkeypatch.setattr(f"engine.limits.{limit}", 2)
     for file in (CSV, tmp_path / "a.parquet", tmp_path / "a.xlsx"):
         with pytest.raises(InputError, match=f"{what}, and the limit is 2"):
             read(file)
@@ -183,7 +187,7 @@ def test_the_unpacked_size_is_limited(read, tmp_path, monkeypatch):
     frame = pl.DataFrame({"text": ["x" * 5000] * 100})
     frame.write_parquet(tmp_path / "a.parquet")
     frame.write_excel(tmp_path / "a.xlsx")
-    monkeypatch.setattr("engine.reading.sheet.MAX_UNPACKED_BYTES", 10_000)
+    monkeypatch.setattr("engine.limits.MAX_UNPACKED_BYTES", 10_000)
     for name in ("a.parquet", "a.xlsx"):
         with pytest.raises(InputError, match="when unpacked"):
             read(tmp_path / name)
@@ -191,17 +195,23 @@ def test_the_unpacked_size_is_limited(read, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_preview_reads_only_the_start(read, values, monkeypatch, encoding):
-    monkeypatch.setattr("engine.reading.delimited.PREVIEW_BYTES", 101)
+    monkeypatch.setattr("engine.reading.decoding.PREVIEW_BYTES", 101)
     content = (CSV + BODY * 100 + '"never closed').encode(encoding)
     assert values(read(content, sample_rows=5)) == EXPECTED
 
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("£5 off", "cp1252"), ("Señor Müller", "cp1252"), ("Санкт-Петербург", "cp1251"), ("大阪府です", "cp932")],
+    [*((text, "cp1252") for text in ("£5 off", "Señor Müller", "°C", "m²", "Köln", "€")), ("大阪府です", "cp932")],
 )
 def test_windows_encodings(read, values, text, encoding):
     assert values(read(f"a;b\n{text};1\nx;2\n".encode(encoding)))["a"] == [text, "x"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+def test_a_letter_far_down_the_file_decides_the_encoding(read, encoding):
+    content = ("a,b\n" + "x,1\n" * 100_000 + "°C,2\n").encode(encoding)
+    assert read(content).table.columns["a"][-1] == "°C"
 
 
 def test_marks_inside_cells_are_not_the_separator(read, values):

@@ -71,4 +71,4 @@ def test_types_overrule_the_guess(column):
 def test_like_decisions_share_a_note(read):
     rows = [[f"c{n}" for n in range(30)], ["1 kg"] * 30, ["2 kg"] * 30]
     (note,) = read("\n".join(map(",".join, rows))).table.notes
-    assert note.endswith("“c7” (kg) and 22 more.")
+    assert note.endswith("“c7” (“kg”) and 22 more.")

@@ -35,8 +35,8 @@ def test_several_codes_are_named_at_once(column):
 
 def test_other_columns_and_previews_get_a_note(column):
     cells = [-999] * 3 + TEMPERATURES
-    assert "“value” (-999 in 3 rows)" in column(cells)[2]
-    assert "“value” (-999 in 3 rows)" in column(cells, numbers=["value"], sample_rows=100)[2]
+    assert "“value” (“-999” in 3 rows)" in column(cells)[2]
+    assert "“value” (“-999” in 3 rows)" in column(cells, numbers=["value"], sample_rows=100)[2]
     assert "recurs" not in column(cells, drop=["value"])[2]
     assert "recurs" not in column(cells, numbers=["value"], filter="value > -999")[2]
 

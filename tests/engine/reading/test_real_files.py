@@ -14,6 +14,9 @@ import pytest
         ("bike.csv", "count", 10_886, 10_886, 191.574132, []),
         ("concrete.csv", "Concrete compressive strength(MPa, megapascals)", 1_030, 1_030, 35.817961, []),
         ("insurance.csv", "charges", 1_338, 1_338, 13_270.422, []),
+        ("auto-imports.csv", "Column 26", 201, 201, 13_207.129353, []),
+        ("yacht.txt", "Column 7", 308, 308, 10.495357, []),
+        ("concrete.xls", "Concrete compressive strength(MPa, megapascals)", 1_030, 1_030, 35.817836, []),
     ],
 )
 def test_right_values(read, real_data, file, target, rows, usable, mean, ignored):
@@ -29,6 +32,11 @@ def test_car_columns(read, real_data):
     assert {kinds[name] for name in ("Levy", "Engine volume", "Mileage")} == {"number"}
     assert {kinds[name] for name in ("Model", "Doors", "Leather interior")} == {"category"}
     assert read(real_data / "quikr-cars.csv").table.columns["year"].null_count() == 50
+
+
+def test_na_is_a_gap_throughout_the_ames_houses(read, real_data, values):
+    houses = values(read(real_data / "ames-train.csv"))
+    assert [name for name, cells in houses.items() if "NA" in cells] == []
 
 
 def test_finished_predictions(read, real_data):

@@ -1,0 +1,47 @@
+"""A text file as the only kind of text that Polars reads: UTF-8 with no byte-order mark and one kind of line end."""
+
+from itertools import islice
+
+import chardet
+
+from engine.errors import InputError
+from engine.reading.content import Content
+from engine.reading.notes import Notes
+from engine.reading.sheet import check_size
+from engine.reading.unsupported import SAVE_AS
+from engine.text import quoted
+
+PREVIEW_BYTES = 4_000_000
+LONGEST_PREVIEW_LINE = 100_000
+# A table has too little prose to tell one single-byte code page from another: with cp1251 on this list, the £, € and
+# m² of Western files are read as Cyrillic.
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932", "gb18030", "cp949")
+
+
+def read_text(content: Content, encoding: str | None, notes: Notes, lines: int | None) -> bytes:
+    """With `lines`, only a start of the file that has at least so many."""
+    text = _as_utf8(_first_lines(content, lines) if lines else content.whole(), content.name, encoding, notes)
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    check_size(content.name, rows=text.count(b"\n", 0, -1))
+    return text.replace(b"\0", b"") if b"\0" in text else text
+
+
+def _first_lines(content: Content, count: int) -> bytes:
+    with content.open() as stream:
+        lines = iter(lambda: stream.readline(LONGEST_PREVIEW_LINE), b"")
+        start = stream.read(PREVIEW_BYTES) + b"".join(islice(lines, count))
+        # UTF-16 and UTF-32 must not be cut inside a character.
+        return start + stream.read(-len(start) % 4 if b"\0" in start else 0)
+
+
+def _as_utf8(raw: bytes, file: str, named: str | None, notes: Notes) -> bytes:
+    encoding = named or chardet.detect(raw, include_encodings=ENCODINGS, max_bytes=len(raw))["encoding"]
+    if encoding is None:
+        raise InputError(f"{file} holds binary data, not a table. {SAVE_AS} If it is text, pass --encoding.")
+    if not (named or raw.isascii() or encoding.lower().startswith("utf")):
+        notes.say(f"{file} was read in the text encoding {encoding}; if letters look wrong, pass --encoding.")
+    try:
+        return raw.decode(encoding).removeprefix("\ufeff").encode()
+    except (LookupError, UnicodeError):
+        raise InputError(f"{file} cannot be read in the encoding {quoted(encoding)}. Try another --encoding.") from None

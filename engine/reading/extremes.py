@@ -1,0 +1,30 @@
+"""Infinities, and numbers so large that their sums and squares would overflow."""
+
+import math
+
+import polars as pl
+
+from engine.errors import InputError
+from engine.limits import MAX_MAGNITUDE
+from engine.reading.cells import filled, nulled
+from engine.reading.notes import Notes
+from engine.text import counted, quoted
+
+
+def computable(name: str, values: pl.Series, is_outcome: bool, notes: Notes) -> pl.Series:
+    """Programs write their largest number for “no limit”, so it is infinite. Only an outcome may stay infinite."""
+    if not values.dtype.is_float() or not (extreme := values.abs() > MAX_MAGNITUDE).any():
+        return values
+    huge = values.filter(extreme & values.is_finite())
+    if is_outcome and huge.abs().n_unique() > max(2, filled(values) / 10):
+        raise InputError(
+            f"The column {quoted(name)} has numbers too large to compute with, such as {huge[0]:.3g}; the limit is "
+            f"{MAX_MAGNITUDE:g}. Write them in a larger unit, or as logarithms."
+        )
+    if len(huge):
+        sentence = f"Numbers beyond ±{MAX_MAGNITUDE:g} are too large to compute with, and count as infinite in {{}}."
+        notes.about(name, sentence, counted(len(huge), "cell"))
+    if is_outcome:
+        return (values.sign() * math.inf).zip_with(extreme.fill_null(False), values)
+    notes.about(name, "Infinite values count as missing in {}.", counted(int(extreme.sum()), "cell"))
+    return nulled(values, extreme)
