@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 import polars as pl
 
-CSV_BATCH = 100_000
+CSV_BATCH_CELLS = 2_000_000
 FORMULA_START = r"^\s*[=+\-@\t\r]"
 
 
@@ -17,18 +17,15 @@ def to_json(content: Any) -> bytes:
 
 def csv_chunks(frame: pl.DataFrame) -> Iterator[bytes]:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    yield (
-        pl.DataFrame([_as_text(pl.Series([name])).alias(str(i)) for i, name in enumerate(frame.columns)])
-        .write_csv(include_header=False)
-        .encode()
-    )
-    for batch in frame.iter_slices(CSV_BATCH):
-        columns = {str(i): _as_text(column.alias("")) for i, column in enumerate(batch)}
-        yield pl.DataFrame(columns).write_csv(include_header=False).encode()
+    yield _as_text(pl.Series(frame.columns)).to_frame().transpose().write_csv(include_header=False).encode()
+    # Each batch costs a little for every column, so text is made safe beforehand.
+    safe = pl.DataFrame({str(i): _as_text(column.alias("")) for i, column in enumerate(frame)})
+    for batch in safe.iter_slices(max(1, CSV_BATCH_CELLS // frame.width)):
+        yield batch.write_csv(include_header=False).encode()
 
 
 def _as_text(column: pl.Series) -> pl.Series:
     if column.dtype != pl.String:
         return column
     risky = column.str.contains(FORMULA_START) & column.cast(pl.Float64, strict=False).is_null()
-    return ("'" + column).zip_with(risky.fill_null(False), column)
+    return ("'" + column).zip_with(risky.fill_null(False), column) if risky.any() else column

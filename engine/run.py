@@ -3,6 +3,7 @@
 Rows are in one order everywhere: the held-out rows, then the training rows or an import's rows that have no interval.
 """
 
+from collections.abc import Set
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -20,6 +21,7 @@ from engine.table import resolve_column
 if TYPE_CHECKING:
     from engine.store.cache import Cache
 
+FEW_COLUMNS = 50
 UnitKind = Literal["cluster", "copy", "entity", "time", "origin"]
 """A cluster is the rows that no split may part."""
 
@@ -103,6 +105,13 @@ class Run:
     @memoized
     def column(self, name: str) -> pl.Series:
         return self.record.frame("rows", list(self.about.columns).index(name)).to_series().alias("").rechunk()
+
+    def columns(self, names: Set[str]) -> dict[str, pl.Series]:
+        """Each read parses the metadata of every column, so most of a wide table is read in one go."""
+        if len(names) <= max(FEW_COLUMNS, len(self.about.columns) / 2):
+            return {name: self.column(name) for name in names}
+        stored = self.record.frame("rows").to_dict()
+        return {name: stored[name].alias("") for name in self.about.columns if name in names}
 
     @memoized
     def actual(self) -> Floats:

@@ -55,7 +55,8 @@ def page_of_rows(
         key, descending = key.abs(), True
     frame = pl.DataFrame({"key": key, "row": rows}).lazy()
     page = frame.sort("key", "row", descending=[descending, False], nulls_last=True).slice(start, size).collect()
-    leading = sorted(names, key=lambda label: (label != sort, names[label] not in run.about.audited))[:most_columns]
+    ranked = sorted(names, key=lambda label: (label != sort, names[label] not in run.about.audited))
+    leading = set(ranked[:most_columns])
     return _frame(selection, page["row"].to_numpy(), {k: v for k, v in names.items() if k in leading}, COMPUTED)
 
 
@@ -70,7 +71,8 @@ def _computed(selection: Selection, name: str, rows: Ints | slice) -> pl.Series:
 
 def _frame(selection: Selection, rows: Ints, names: dict[str, str], computed: tuple[str, ...]) -> pl.DataFrame:
     run = selection.run
-    columns = {label: run.column(name).gather(rows) for label, name in names.items()}
+    stored, positions = run.columns(set(names.values())), pl.Series(rows, dtype=pl.UInt32)
+    columns = {label: stored[name].gather(positions) for label, name in names.items()}
     columns |= {name: _computed(selection, name, rows) for name in computed}
     if selection.view.out_of_fold:
         columns[EVIDENCE] = pl.Series(np.where(rows < run.about.rows_audited, "held-out", "out-of-fold"))
