@@ -1,5 +1,6 @@
 """A text file as the only kind of text that Polars reads: UTF-8 with no byte-order mark and one kind of line end."""
 
+from codecs import BOM_UTF8
 from itertools import islice
 
 import chardet
@@ -42,6 +43,7 @@ def _as_utf8(raw: bytes, file: str, named: str | None, notes: Notes) -> bytes:
     if not (named or raw.isascii() or encoding.lower().startswith("utf")):
         notes.say(f"{file} was read in the text encoding {encoding}; if letters look wrong, pass --encoding.")
     try:
-        return raw.decode(encoding).removeprefix("\ufeff").encode()
+        text = raw.decode(encoding)
     except (LookupError, UnicodeError):
         raise InputError(f"{file} cannot be read in the encoding {quoted(encoding)}. Try another --encoding.") from None
+    return raw.removeprefix(BOM_UTF8) if encoding == "utf-8" else text.removeprefix("\ufeff").encode()
