@@ -74,7 +74,10 @@ class Visitor:
 
     def context(self, entry: Entry, address: Address) -> RunContext:
         """The one way to a run's content, so that nothing can forget what is withheld."""
-        return RunContext(self.store, entry, address, rows_withheld=self.role == Role.PUBLIC and not entry.public_rows)
+        return RunContext(self.store, entry, address, rows_withheld=self.lacks_rows_of(entry))
+
+    def lacks_rows_of(self, entry: Entry) -> bool:
+        return self.role == Role.PUBLIC and not entry.public_rows
 
     def study(self, reference: str) -> Entry:
         return self._find(self.store.studies, reference)

@@ -32,7 +32,7 @@ def blocks(text, language):
 
 
 def commands(text):
-    lines = "".join(blocks(text, "sh") + blocks(text, "yaml")).splitlines()
+    lines = "".join(blocks(text, "(?:sh|yaml)")).splitlines()
     found = (line.removeprefix("- run: ") for line in lines if not any(word in line for word in TESTED_ELSEWHERE))
     return [shlex.split(line, comments=True)[1:] for line in found if line.startswith("coverlens ")]
 
@@ -61,7 +61,7 @@ def test_links_between_pages_lead_somewhere():
             assert (page.parent / target).exists(), (page.name, target)
             if anchor:
                 headings = re.findall(r"^#+ (.+)", (page.parent / target).read_text(), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+                assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page.read_text())], ids=lambda page: page.name)

@@ -55,5 +55,5 @@ def test_an_installed_copy_serves_a_styled_dashboard(copied, tmp_path, source):
             "report-charts.js"
         }
         assert all(fetch(site.url + path) for path in assets)
-        assert b"Can I trust" in fetch(f"{site.url}/_dash-update-component", callback_body("/"))
+        assert b"Do these intervals hold" in fetch(f"{site.url}/_dash-update-component", callback_body("/"))
         assert b"--accent" in fetch(f"{site.url}/api/runs/shops/report.html")

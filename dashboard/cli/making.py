@@ -34,6 +34,7 @@ def run(
     tune: Annotated[o.Text, Option(metavar="once|nested", help="Search the model's settings.")] = None,
     data: o.Data = None,
     missing: o.Missing = None,
+    not_missing: o.NotMissing = None,
     decimal: o.Decimal = None,
     date_order: o.DateOrder = None,
     sheet: o.Sheet = None,
@@ -64,6 +65,7 @@ def import_predictions(
     duplicates: o.Duplicates = None,
     data: o.Data = None,
     missing: o.Missing = None,
+    not_missing: o.NotMissing = None,
     decimal: o.Decimal = None,
     date_order: o.DateOrder = None,
     sheet: o.Sheet = None,
@@ -87,6 +89,7 @@ def folds(
     task: Annotated[o.Text, Option(metavar="classification|regression", help="Default: from the target.")] = None,
     data: o.Data = None,
     missing: o.Missing = None,
+    not_missing: o.NotMissing = None,
     decimal: o.Decimal = None,
     date_order: o.DateOrder = None,
     sheet: o.Sheet = None,
@@ -129,7 +132,8 @@ def _audit(spec: RunSpec | ImportSpec, as_json: bool) -> None:
 
 def _say_how_it_is_labelled(made: pipeline.Made, asked: pipeline.Spec, shelf: Shelf) -> None:
     entry = shelf.find(made.id)
-    lines = [labelling.exists_already(shelf.noun, entry), labelling.audience(entry)] if made.existed else []
+    lines = [labelling.exists_already(shelf.noun, entry)] if made.existed else []
+    lines += [labelling.audience(shelf, entry)] if made.existed or entry.public else []
     wishes = [(asked.public, entry.public, ""), (asked.public_rows, entry.public_rows, "-rows")]
     if flags := [
         f"--{'public' if wish else 'private'}{what}" for wish, fact, what in wishes if wish not in (None, fact)

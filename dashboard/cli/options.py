@@ -7,7 +7,9 @@ from typer import Argument, Option
 Text = str | None
 Texts = list[str] | None
 
-Source = Annotated[str, Argument(metavar="DATA|SPEC.toml", help="A CSV, TSV, Parquet or xlsx file, or a spec.")]
+Source = Annotated[
+    str, Argument(metavar="DATA|SPEC.toml", help="A table, such as a CSV, Excel or Parquet file, or a spec.")
+]
 RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, or a name, which means the run last given it.")]
 Data = Annotated[Text, Option(metavar="FILE", help="Use this file in place of the spec's.")]
 Target = Annotated[Text, Option(metavar="COL", help="The column to predict.")]
@@ -31,6 +33,7 @@ PublicRows = Annotated[
 Scheduler = Annotated[Text, Option(metavar="ADDRESS", help="Send the fits to this Dask scheduler.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Missing = Annotated[Texts, Option(metavar="TEXT", help="Cells with this text or number are missing. Repeatable.")]
+NotMissing = Annotated[Texts, Option(metavar="NUMBER", help="A real value that looks like a code. Repeatable.")]
 Decimal = Annotated[Text, Option(metavar=".|,", help="The decimal mark, where the file leaves it ambiguous.")]
 DateOrder = Annotated[Text, Option(metavar="day-first|month-first", help="Where the file leaves it ambiguous.")]
 Sheet = Annotated[Text, Option(help="The workbook's sheet to read.")]

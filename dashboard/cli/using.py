@@ -91,7 +91,8 @@ def label(run: o.RunName, name: o.Name = None, public: o.Public = None, public_r
     shelf, entry = _find_anywhere(Store(), run)
     shelf.label(entry.id, labels, called=run)
     entry = shelf.find(entry.id)
-    print(printable(f"{entry.id} is {labelling.quoted_names(entry.names or [entry.id])}. {labelling.audience(entry)}"))
+    names = labelling.quoted_names(entry.names or [entry.id])
+    print(printable(f"{entry.id} is {names}. {labelling.audience(shelf, entry)}"))
 
 
 def delete(run: o.RunName) -> None:

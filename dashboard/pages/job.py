@@ -37,7 +37,8 @@ def _outcome_to_read(visitor: Visitor, job: Job, question: str, address: Address
     """The result does not open by itself, since it is not simply a new private run."""
     entry = visitor.run(str(job.result))
     answer = labelling.exists_already("run", entry) if job.existed else "The audit is done."
-    notices = [labelling.audience(entry), *([labelling.link_ended("run", job.displaced)] if job.displaced else [])]
+    notices = [labelling.audience(visitor.store.runs, entry)]
+    notices += [labelling.link_ended("run", job.displaced)] if job.displaced else []
     opening = blocks.actions(blocks.link("Open the run", address.plain("runs", entry.id), "button primary"))
     return Page(question, answer, [*map(blocks.notice, notices), opening])
 

@@ -95,8 +95,8 @@ def _preview(path: Path, reading: str) -> Table:
 
 def _drop_zone(address: Address) -> Node:
     limits = (
-        f"CSV, TSV, Parquet or xlsx, up to {MAX_UPLOAD_BYTES / 1e9:g} GB, {MAX_ROWS:,} "
-        f"rows and {MAX_COLUMNS:,} columns."
+        "CSV or other text, Excel, Parquet, Feather or JSON Lines, zipped or not. "
+        f"Up to {MAX_UPLOAD_BYTES / 1e9:g} GB, {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns."
     )
     return html.Button(
         [html.Strong("Drop a file here, or click to choose one"), html.Span(limits)],

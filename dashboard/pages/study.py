@@ -54,7 +54,8 @@ class Explorer:
 
 
 def open_explorer(visitor: Visitor, reference: str, address: Address) -> Explorer:
-    return Explorer(Study(visitor.store.studies.open(visitor.study(reference).id)), address)
+    entry = visitor.study(reference)
+    return Explorer(Study(visitor.store.studies.open(entry.id), visitor.lacks_rows_of(entry)), address)
 
 
 def document(explorer: Explorer) -> dict[str, Any]:
@@ -118,8 +119,9 @@ def _small_class_notice(explorer: Explorer) -> Node:
     smallest, k = explorer.study.about["smallest_class"], explorer.view.k
     if not smallest or smallest["size"] >= k:
         return None
+    named = f", “{smallest['label']}”," if smallest["label"] else ""
     return blocks.notice(
-        f"The smallest class, “{smallest['label']}”, has only {counted(smallest['size'], 'separate row')}, so "
+        f"The smallest class{named} has only {counted(smallest['size'], 'separate row')}, so "
         f"{k - smallest['size']} of the {k} folds are never tested on it. Their scores say nothing about that class."
     )
 

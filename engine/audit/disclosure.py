@@ -2,25 +2,27 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from engine.errors import WithheldError
+from engine.limits import SMALLEST_GROUP
 from engine.run import Run
+from engine.store.labels import public_columns
 from engine.store.record import Record
 
 if TYPE_CHECKING:
     from engine.audit.selection import Selection
 
-SMALLEST_GROUP = 10
 SETTINGS_WITH_VALUES = ("filter", "derive", "missing", "not_missing", "params", "search")
 
 
 @dataclass(frozen=True)
 class _Withholding:
-    """A record without its ignored columns, and without the cells that its notes and settings quote."""
+    """A record without its ignored and dropped columns, and without the cells that its notes and settings quote."""
 
     whole: Run
 
@@ -28,9 +30,10 @@ class _Withholding:
     def id(self) -> str:
         return self.whole.id
 
-    @property
+    @cached_property
     def _shown(self) -> dict[str, int]:
-        return {name: at for at, (name, kind) in enumerate(self.whole.about.columns.items()) if kind != "ignored"}
+        public = set(public_columns(vars(self.whole.about)))
+        return {name: at for at, name in enumerate(self.whole.about.columns) if name in public}
 
     def frame(self, name: str, column: int | None = None) -> pl.DataFrame:
         return self.whole.record.frame(name, None if column is None else list(self._shown.values())[column])

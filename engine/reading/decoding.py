@@ -14,9 +14,11 @@ from engine.text import quoted
 
 PREVIEW_BYTES = 4_000_000
 LONGEST_PREVIEW_LINE = 100_000
-# A table has too little prose to tell one single-byte code page from another: with cp1251 on this list, the £, € and
-# m² of Western files are read as Cyrillic.
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932", "gb18030", "cp949")
+# Central European, Korean and Big5 are left out, because the ñ, m² and °C of Western files are taken for them.
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp932", "gb18030"),
+)
 
 
 def read_text(content: Content, encoding: str | None, notes: Notes, lines: int | None) -> bytes:
@@ -36,8 +38,14 @@ def _first_lines(content: Content, count: int) -> bytes:
         return start + stream.read(-len(start) % 4 if b"\0" in start else 0)
 
 
+def _likeliest_encoding(raw: bytes) -> str | None:
+    """A table whose only sign is a £ or an € fits several equally, and is then Western."""
+    guesses = chardet.detect_all(raw, ignore_threshold=True, include_encodings=ENCODINGS, max_bytes=len(raw))
+    return max(guesses, key=lambda guess: (guess["confidence"], guess["encoding"] == "Windows-1252"))["encoding"]
+
+
 def _as_utf8(raw: bytes, file: str, named: str | None, notes: Notes) -> bytes:
-    encoding = named or chardet.detect(raw, include_encodings=ENCODINGS, max_bytes=len(raw))["encoding"]
+    encoding = named or _likeliest_encoding(raw)
     if encoding is None:
         raise InputError(f"{file} holds binary data, not a table. {SAVE_AS} If it is text, pass --encoding.")
     if not (named or raw.isascii() or encoding.lower().startswith("utf")):

@@ -1,7 +1,7 @@
 """A record's label: what it is called and who may see it. Unlike the record, it can change."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -59,6 +59,21 @@ class Label(BaseModel):
 
 def _distinct(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, names)))
+
+
+def public_columns(about: Mapping[str, Any]) -> list[str]:
+    """Those that visitors see when they do not get the rows. Format 1 stored dropped columns too."""
+    dropped = {" ".join(name.split()).casefold() for name in about["settings"]["drop"]}
+    asked_for = {*about["audited"], about["calibrate"], about["target"]}
+    return [
+        name
+        for name, kind in about["columns"].items()
+        if kind != "ignored"
+        and (
+            " ".join(name.split()).casefold() not in dropped
+            or not asked_for.isdisjoint((name, f"{name} (year)", f"{name} (month)"))
+        )
+    ]
 
 
 def check_public_rows(public: bool | None, public_rows: bool | None) -> None:

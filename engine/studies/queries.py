@@ -10,7 +10,9 @@ import polars as pl
 from scipy.special import stdtr, stdtrit
 
 from engine.arrays import Floats, Ints
+from engine.audit.disclosure import quoting_only
 from engine.errors import InputError
+from engine.limits import SMALLEST_GROUP
 from engine.memo import memoized
 from engine.store.record import Record
 from engine.text import counted, listed_names
@@ -47,8 +49,8 @@ class Gain:
 
 
 class Study:
-    def __init__(self, record: Record) -> None:
-        self.id, self._record = record.id, record
+    def __init__(self, record: Record, rows_withheld: bool = False) -> None:
+        self.id, self._record, self._rows_withheld = record.id, record, rows_withheld
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -58,7 +60,12 @@ class Study:
 
     @cached_property
     def about(self) -> dict[str, Any]:
-        return self._record.document("about")
+        about = self._record.document("about")
+        if self._rows_withheld:
+            about["notes"] = quoting_only([about["target"], *about["features"]], about["notes"])
+            if (smallest := about["smallest_class"]) and smallest["size"] < SMALLEST_GROUP:
+                smallest["label"] = None
+        return about
 
     def view(self, k: int | None, shuffle: int | None, a: str | None, b: str | None) -> StudyView:
         names, ks, repeats = self.about["candidates"], self.about["ks"], self.about["repeats"]

@@ -32,7 +32,7 @@ def test_from_a_messy_file_to_a_report_that_opens_offline(site, visit, tmp_path)
     page = visit(f"{site}/new")
     start(page, messy_file(tmp_path))
     page.reload()
-    expect(page.locator(".question")).to_have_text("Can I trust these intervals?", timeout=120_000)
+    expect(page.locator(".question")).to_have_text("Do these intervals hold?", timeout=120_000)
     expect(page.locator("#page")).to_contain_text("Read 600 rows, and used 599 of them.")
     expect(page.locator("#page")).to_contain_text("Promised 80%")
     with page.expect_download() as download:

@@ -8,9 +8,11 @@ import polars as pl
 import pytest
 
 from dashboard.routing import RUN_MODULES, RUN_TABLES
-from engine.audit.disclosure import SMALLEST_GROUP, large_groups
+from engine.audit.disclosure import large_groups
+from engine.limits import SMALLEST_GROUP
 from engine.store import Store
-from tests.support import LINEAR, ROOT, bring, client_for, fit, forecasts, page_text, page_tree, shops
+from engine.store.labels import public_columns
+from tests.support import LINEAR, ROOT, bring, client_for, coverlens, fit, forecasts, page_text, page_tree, shops, write
 
 COUNT = 3000
 VIEWS = [
@@ -100,6 +102,36 @@ def test_a_filter_neither_isolates_a_row_nor_tells_whether_a_value_exists(publis
         for name in ("secret Dr 3", "secret Dr 99")
     )
     assert present == absent and "not public" in present
+
+
+def test_the_publisher_is_told_what_visitors_get(store, tmp_path):
+    random = np.random.default_rng(0)
+    people = {"email": [f"p{n}@example.org" for n in range(300)], "diagnosis": random.choice(["flu", "gout"], 300)}
+    file = write(forecasts(random, random.normal(size=300), **people, ward=random.choice(["a", "b"], 300)), tmp_path)
+    flags = "--actual", "y", "--lower", "lo", "--upper", "hi", "--level", "0.9", "--drop", "diagnosis"
+    figures = coverlens(store.home, "import", file, *flags, "--public").stderr
+    assert "“ward”" in figures and "no rows" in figures and "“email”" not in figures
+    rows = coverlens(store.home, "label", "data", "--public-rows").stdout
+    assert "download its 300 rows" in rows and "“email”" in rows and "diagnosis" not in rows + figures
+
+
+def test_a_public_study_quotes_no_cell(store, tmp_path):
+    frame = shops(60).with_columns(
+        kind=pl.Series(["secret class"] * 3 + ["usual"] * 57),
+        size=pl.Series(["secret remark", *map(str, range(3, 180, 3))]),
+    )
+    (tmp_path / "study.toml").write_text(f'data = "{write(frame, tmp_path, "a.csv")}"\ntarget = "kind"\nrepeats = 2')
+    assert coverlens(store.home, "folds", tmp_path / "study.toml", "--public").returncode == 0
+    ours, theirs = (page_text(client_for(store, personal), "/folds/study") for personal in (True, False))
+    assert "secret class" in ours and "secret remark" in ours
+    assert "secret" not in theirs and "The smallest class has only 3" in theirs
+
+
+def test_a_dropped_column_that_format_1_stored_is_not_public():
+    columns = {"y": "number", "Ward": "category", "Diagnosis": "category", "Day": "date", "email": "ignored"}
+    settings = {"drop": ["diagnosis", "ward", "day"]}
+    about = {"columns": columns, "settings": settings, "audited": ["Ward", "Day (year)"], "calibrate": None}
+    assert public_columns(about | {"target": "y"}) == ["y", "Ward", "Day"]
 
 
 def test_runs_that_were_stored_earlier_are_withheld_too(tmp_path):

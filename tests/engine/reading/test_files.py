@@ -202,10 +202,15 @@ def test_a_preview_reads_only_the_start(read, values, monkeypatch, encoding):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [*((text, "cp1252") for text in ("£5 off", "Señor Müller", "°C", "m²", "Köln", "€")), ("大阪府です", "cp932")],
+    [
+        *((text, "cp1252") for text in ("£5 off", "Señor Müller", "°C", "20 °C off", "m²", "Köln", "€")),
+        *[("大阪府です", "cp932"), ("Москва и Казань", "cp1251"), ("Αθήνα και Πάτρα", "cp1253")],
+    ],
 )
-def test_windows_encodings(read, values, text, encoding):
-    assert values(read(f"a;b\n{text};1\nx;2\n".encode(encoding)))["a"] == [text, "x"]
+@pytest.mark.parametrize("rows", [1, 500])
+def test_windows_encodings(read, values, text, encoding, rows):
+    content = "a;b\n" + f"{text};1\nx;2\n" * rows
+    assert values(read(content.encode(encoding)))["a"] == [text, "x"] * rows
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
