@@ -140,7 +140,8 @@ def _groups_sentence(selection: Selection, groups: pl.DataFrame) -> str:
 
 
 def _most_suspicious(selection: Selection, unclear: pl.DataFrame) -> Figures | None:
-    named = unclear.filter(pl.col("n") >= selection.run.about.smallest_group)
+    """One miss says nothing, however small its group."""
+    named = unclear.filter(pl.col("n") >= selection.run.about.smallest_group, pl.col("n") - pl.col("covered") > 1)
     under = named.filter(pl.col("bounded_coverage") < selection.view.rule.level, pl.col("unbounded") < pl.col("n"))
     return next(iter(under.sort("p_value", "coverage", maintain_order=True).head(1).to_dicts()), None)
 
