@@ -13,6 +13,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 bench: .venv/installed-dev .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ONLY)
@@ -20,7 +21,7 @@ bench: .venv/installed-dev .venv/installed-bench
 .venv/installed: pyproject.toml requirements.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt
-	$(BIN)/python -m compileall -q dashboard engine
+	$(BIN)/python -m compileall -q coverlens dashboard engine
 	touch $@
 
 .venv/installed-%: .venv/installed

@@ -1,1 +1,1 @@
-web: gunicorn --config python:dashboard.web.gunicorn_config "dashboard.app:create_app()"
+web: gunicorn --config python:coverlens.dashboard.web.gunicorn_config "coverlens.dashboard.app:create_app()"

@@ -9,8 +9,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold
 
 from benchmarks.measuring import Line, duration, timed
-from engine.intervals.cv_plus import cv_plus_bounds
-from engine.splitting import assign_folds
+from coverlens.engine.fitting.splitters import Shuffled
+from coverlens.engine.intervals.cv_plus import cv_plus_bounds
 
 
 def simulated(training: int, new: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -20,7 +20,7 @@ def simulated(training: int, new: int) -> tuple[np.ndarray, np.ndarray, np.ndarr
 
 
 def ours(values: np.ndarray, target: np.ndarray, new: np.ndarray) -> Callable[[], tuple[np.ndarray, np.ndarray]]:
-    folds = assign_folds(len(target), None, 5, 42)
+    folds = Shuffled(len(target), None, 42).folds(5)
     models = [LinearRegression().fit(values[folds != fold], target[folds != fold]) for fold in range(5)]
     scores = abs(target - np.choose(folds, [model.predict(values) for model in models]))
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from playwright.sync_api import Browser, sync_playwright
 
 from benchmarks.measuring import Line, duration, scratch_store
-from engine.demo import make_demo
-from engine.jobs.queue import Jobs
+from coverlens.engine.building.demo import make_demo
+from coverlens.engine.jobs.queue import Jobs
 from tests.browser.steps import choose
 from tests.support import ROOT, server, wait_for
 

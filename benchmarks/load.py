@@ -9,10 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 
 from benchmarks.measuring import Line, duration, scratch_store
-from dashboard.routing import RUN_MODULES
-from engine.demo import make_demo
-from engine.jobs.queue import Jobs
-from tests.support import callback_body, fetch, server
+from coverlens.engine.building.demo import make_demo
+from coverlens.engine.jobs.queue import Jobs
+from tests.support import PAGE_NAMES, callback_body, fetch, server
 
 VIEWERS = 50
 SECONDS = 60
@@ -25,7 +24,7 @@ def view(url: str, seed: int, pause: float) -> list[float | None]:
     while time.monotonic() < deadline:
         query = f"min.Production+year={pick.randint(2000, 2020)}&max.Mileage+(km)={pick.randint(50_000, 400_000)}"
         query += pick.choice(["", "&in.Fuel+type=Petrol", "&level=0.8", "&method=pooled", "&by=Seller"])
-        href, started = f"/runs/demo/{pick.choice(list(RUN_MODULES))}?{query}", time.monotonic()
+        href, started = f"/runs/demo/{pick.choice(list(PAGE_NAMES))}?{query}", time.monotonic()
         try:
             failed = b"See all runs" in fetch(f"{url}/_dash-update-component", callback_body(href))
         except OSError:

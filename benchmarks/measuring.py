@@ -13,7 +13,7 @@ from pathlib import Path
 
 from joblib import Parallel, delayed
 
-from engine.store import Store
+from coverlens.engine.store import Store
 from tests.support import BIN, ROOT, environment
 
 REPETITIONS = 200

@@ -11,7 +11,7 @@ from sliceline.slicefinder import Slicefinder
 
 from benchmarks import simulations
 from benchmarks.measuring import REPETITIONS, Line, duration, repeat, scratch_store
-from engine.spec import METHODS
+from coverlens.engine.core.spec import METHODS
 
 NULL_REPETITIONS = 1_000
 PERFECT = {

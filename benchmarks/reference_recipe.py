@@ -17,8 +17,8 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.model_selection import HalvingRandomSearchCV, KFold, train_test_split
 
-from engine.arrays import Floats, Ints, Mask
-from engine.features import Features
+from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.fitting.features import Features
 
 SEED = 42
 FOLDS = 5
@@ -56,7 +56,8 @@ def reference_bounds(
     test_bounds = []
     for fold in np.unique(fold_of_train_row):
         held = fold_of_train_row == fold
-        low, high = (clone(model).fit(train[~held], known[~held]) for model in tuned)
+        seen = np.where(np.isnan(train[~held]).all(axis=0), 0, train[~held])  # the booster refuses an empty column
+        low, high = (clone(model).fit(seen, known[~held]) for model in tuned)
         scores[held] = np.maximum(low.predict(train[held]) - known[held], known[held] - high.predict(train[held]))
         test_bounds.append([low.predict(test), high.predict(test)])
 

@@ -10,12 +10,12 @@ import polars as pl
 
 from benchmarks.measuring import COVERLENS, Line, Usage, duration, process, scratch_store, timed
 from benchmarks.views import BY, ask, market_run, new_filter
-from dashboard.routing import RUN_MODULES
-from engine.audit.view import Rule
-from engine.audit.weak_spots import search
-from engine.demo import simulate_market
-from engine.store import Store
-from tests.support import client_for, open_run, wait_for, write
+from coverlens.engine.audit.weak_spots import search
+from coverlens.engine.building.demo import simulate_market
+from coverlens.engine.sources import source_of
+from coverlens.engine.sources.source import BoundsRule
+from coverlens.engine.store import Store
+from tests.support import PAGE_NAMES, client_for, open_run, wait_for, write
 
 AUDITED = [word for name in BY for word in ("--by", name)]
 FIT = ["run", "--target", "Price", *AUDITED]
@@ -34,8 +34,8 @@ def audit(store: Store, frame: pl.DataFrame, words: list[str]) -> tuple[Usage, s
 
 def slowest_page(store: Store, run_id: str) -> str:
     client, times = client_for(store), {}
-    for name in RUN_MODULES:
-        if name not in ("methods", "folds") or not open_run(store, run_id).imported:
+    for name in PAGE_NAMES:
+        if name not in ("methods", "folds") or source_of(open_run(store, run_id)).can("folds"):
             times[name] = min(ask(client, f"/runs/{run_id}/{name}?{new_filter()}")[0] for _ in range(3))
     name = max(times, key=times.__getitem__)
     return f"slowest page {duration(times[name])} ({name})"
@@ -60,7 +60,7 @@ def measure() -> Iterator[Line]:
                 max(ratios) <= 12,
             )
             run = open_run(store, run_id)
-            yield Line("Its weak-spot search", duration(timed(partial(search, run, Rule.own(run)))))
+            yield Line("Its weak-spot search", duration(timed(partial(search, run, BoundsRule.own(run)))))
     random, cars = np.random.default_rng(0), simulate_market(200_000)
     wide = cars[:10_000].hstack(pl.DataFrame(random.normal(size=(10_000, 490)).round(3)))
     levels = cars.with_columns(Dealer=pl.format("dealer {}", pl.Series(random.integers(0, 50_000, cars.height))))

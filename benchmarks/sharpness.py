@@ -8,10 +8,10 @@ import numpy as np
 from benchmarks.measuring import Line, data_folder, scratch_store
 from benchmarks.reference_recipe import reference_bounds
 from benchmarks.tables import real_tables
-from engine.features import feature_matrix
-from engine.run import Run
-from engine.table import Table
-from engine.text import amount, percent
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import amount, percent
+from coverlens.engine.fitting.features import feature_matrix
+from coverlens.engine.runs.run import Run
 from tests.support import fit
 
 

@@ -6,16 +6,16 @@ import numpy as np
 import polars as pl
 from scipy.stats import norm
 
-from engine.audit.filters import matching_all
-from engine.audit.weak_spots import weak_spots
-from engine.building.imported import import_table
-from engine.identity import Inputs
-from engine.progress import silent
-from engine.reading import ReadResult
-from engine.run import Run
-from engine.spec import METHODS, ImportSpec
-from engine.store import Store
-from engine.table import Table
+from coverlens.engine.audit.weak_spots import weak_spots
+from coverlens.engine.building.imported import import_table
+from coverlens.engine.building.inputs import Inputs
+from coverlens.engine.core.progress import silent
+from coverlens.engine.core.spec import METHODS, ImportSpec
+from coverlens.engine.core.table import Table
+from coverlens.engine.reading import ReadResult
+from coverlens.engine.runs.filters import matching_all
+from coverlens.engine.runs.run import Run
+from coverlens.engine.store import Store
 from tests.support import HALF_WIDTH, LINEAR, fit, forecasts, select
 
 KINDS = {pl.String: "category", pl.Datetime: "date"}

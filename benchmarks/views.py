@@ -6,16 +6,14 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
 import polars as pl
 from flask.testing import FlaskClient
 
 from benchmarks.measuring import Line, duration, scratch_store, timed
-from dashboard.routing import RUN_MODULES
-from engine.demo import simulate_market
-from engine.run import Run
-from engine.store import Store
-from tests.support import LINEAR, callback_body, client_for, fit, select, write
+from coverlens.engine.building.demo import simulate_market
+from coverlens.engine.runs.run import Run
+from coverlens.engine.store import Store
+from tests.support import LINEAR, PAGE_NAMES, callback_body, client_for, fit, select, write
 
 BY = ["Brand", "Fuel type", "Production year"]
 BROWSER = {"Accept-Encoding": "gzip, deflate, br, zstd"}
@@ -56,7 +54,7 @@ def bare_group_by(run: Run) -> float:
         {
             "brand": run.column("Brand")[run.held_out],
             "covered": outcomes.side == 0,
-            "width": np.array(outcomes.upper - outcomes.lower),
+            "width": outcomes.measures["size"],
         }
     )
     return timed(lambda: rows.group_by("brand").agg(pl.len(), pl.col("covered", "width").mean()), 21)
@@ -68,7 +66,7 @@ def measure() -> Iterator[Line]:
             run, client = market_run(store, audited), client_for(store)
             bare = bare_group_by(run)
             allowed = 5 * bare + 0.03
-            for name in RUN_MODULES:
+            for name in PAGE_NAMES:
                 hrefs = f"/runs/{run.id}/{name}", f"/api/runs/{run.id}/{name}.json"
                 ask(client, hrefs[0])
                 samples = [[ask(client, f"{href}?{new_filter()}") for _ in range(9)] for href in hrefs]

@@ -8,8 +8,8 @@ import pandas as pd
 from fairlearn.metrics import MetricFrame, count, selection_rate
 
 from benchmarks.measuring import COVERLENS, PYTHON, Line, data_folder, duration, process, scratch_store, timed
-from engine.audit import coverage
-from engine.run import Run
+from coverlens.engine.audit import coverage
+from coverlens.engine.runs.run import Run
 from tests.support import open_run, select
 
 

@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.measuring import PYTHON, Line, duration, process, scratch_store, timed
-from engine.models.estimators import build_estimator
-from engine.studies.building import default_candidates
+from coverlens.engine.building.study import default_candidates
+from coverlens.engine.fitting.models.estimators import build_estimator
 
 
 def plain_loop() -> None:
@@ -24,7 +24,7 @@ def plain_loop() -> None:
 
 def measure() -> Iterator[Line]:
     with scratch_store() as store:
-        script = "from engine.pipeline import make_wine_study; from engine.store import Store; make_wine_study(Store())"
+        script = "from coverlens.engine.building.pipeline import Store, make_wine_study; make_wine_study(Store())"
         mine = process([PYTHON, "-c", script], store).seconds
     theirs = timed(plain_loop)
     what = "Four models, k from 2 to 20, 20 shuffles; ours as a cold process, with the two mistakes"

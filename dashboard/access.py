@@ -10,13 +10,15 @@ from urllib.parse import urlsplit
 
 from flask import g, request
 
-from dashboard.address import Address
-from dashboard.context import RunContext
-from engine.environment import Environment, is_loopback
-from engine.errors import CoverlensError, NotFoundError, StoreError
-from engine.jobs.queue import Job, Jobs
-from engine.store import Store
-from engine.store.shelf import Entry, Shelf
+from coverlens.engine.core.address import Address
+from coverlens.engine.core.environment import Environment, is_loopback
+from coverlens.engine.core.errors import CoverlensError, NotFoundError, StoreError
+from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.queries.context import RunContext
+from coverlens.engine.store import Store
+from coverlens.engine.store.entry import Entry
+from coverlens.engine.store.jobs import Job
+from coverlens.engine.store.shelf import Shelf
 
 EDITOR_BLUEPRINT = "actions"
 

@@ -7,19 +7,19 @@ from dash import ALL, ClientsideFunction, Dash, Input, Output, dcc, html
 from flask import Flask, g
 from werkzeug.middleware.proxy_fix import ProxyFix
 
-from dashboard.access import current_visitor, guard
-from dashboard.address import Address
-from dashboard.resources import ASSETS, templates
-from dashboard.routing import problem_page, render
-from dashboard.ui.shell import shell
-from dashboard.web import actions, api
-from dashboard.web.lanes import MOST_REQUEST_BYTES, Lanes
-from dashboard.web.responses import finish_responses
-from dashboard.web.sessions import Sessions
-from dashboard.web.sign_in import given_token, sign_in_routes
-from engine.environment import Environment
-from engine.errors import CoverlensError
-from engine.store import Store
+from coverlens.dashboard.access import current_visitor, guard
+from coverlens.dashboard.resources import ASSETS, templates
+from coverlens.dashboard.routing import problem_page, render
+from coverlens.dashboard.shell import shell
+from coverlens.dashboard.web import actions, api
+from coverlens.dashboard.web.lanes import MOST_REQUEST_BYTES, Lanes
+from coverlens.dashboard.web.responses import finish_responses
+from coverlens.dashboard.web.sessions import Sessions
+from coverlens.dashboard.web.sign_in import given_token, sign_in_routes
+from coverlens.engine.core.address import Address
+from coverlens.engine.core.environment import Environment
+from coverlens.engine.core.errors import CoverlensError
+from coverlens.engine.store import Store
 
 POLL_MILLISECONDS = 700
 log = logging.getLogger("coverlens.web")

@@ -3,42 +3,47 @@
 import base64
 import hashlib
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from dash import dcc, html
 from markupsafe import Markup, escape
 
-from dashboard.context import RunContext
-from dashboard.formats import to_json
-from dashboard.pages import deciles, methods, overview, subgroups, weak_spots, widths
-from dashboard.resources import ASSETS, templates
-from dashboard.ui import blocks
-from dashboard.ui.blocks import Node, Page
-from dashboard.ui.cautions import cautions
-from dashboard.ui.shell import simulated_label
-from dashboard.wording import METHOD_NAMES, METHOD_PROMISES
-from engine.audit import verdicts
-from engine.audit.filters import describe_all
-from engine.text import counted, level_text
+from coverlens.dashboard.pages.overview import provenance
+from coverlens.dashboard.pages.registry import RUN_PAGES, RunPage
+from coverlens.dashboard.resources import ASSETS, templates
+from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui.blocks import Node, Page, simulated_label
+from coverlens.dashboard.ui.cautions import cautions
+from coverlens.engine.audit import verdicts
+from coverlens.engine.audit.wording import METHOD_NAMES, METHOD_PROMISES
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.filter import describe_all
+from coverlens.engine.core.text import counted, level_text
+from coverlens.engine.queries.context import RunContext
+from coverlens.engine.queries.formats import to_json
+from coverlens.engine.queries.saving import save
+
+
+def save_report(context: RunContext, output: Path) -> None:
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is an HTML file, which a browser can print to PDF. End {output.name} in .html.")
+    save(output, [report_html(context).encode()], context)
 
 
 def report_html(context: RunContext) -> str:
     context = replace(context, printing=True)
     view, selection = context.view, context.selection
-    pages = [overview.page(context), weak_spots.page(context)]
-    for name in context.run.about.audited:
-        by_column = subgroups.page(replace(context, address=context.address.changed(by=name)))
-        pages.append(replace(by_column, question=f"{by_column.question} By {name}"))
-    pages += [deciles.page(context), widths.page(context), *([] if context.run.imported else [methods.page(context)])]
-    pages.append(Page("How was this audit made?", None, [_method(context), overview.provenance(context)]))
+    pages = [page for declared in RUN_PAGES for page in _printed(declared, context)]
+    pages.append(Page(None, [_method(context), provenance(context)], question="How was this audit made?"))
     scope = [
         ("Level", level_text(view.rule.level)),
         (
             "Method",
-            METHOD_NAMES[view.rule.method or "imported"]
-            + (f", calibrated by {view.rule.calibrate}" if view.rule.calibrate else ""),
+            METHOD_NAMES[view.rule.method] + (f", calibrated by {view.rule.calibrate}" if view.rule.calibrate else ""),
         ),
         ("Tolerance", f"Down to {level_text(view.lowest_acceptable)}"),
         ("Filters", describe_all(view.filters) or "None"),
@@ -64,9 +69,18 @@ def report_html(context: RunContext) -> str:
     )
 
 
+def _printed(declared: RunPage, context: RunContext) -> Iterator[Page]:
+    if declared.name == "subgroups":
+        for name in context.run.about.audited:
+            page = declared.show(replace(context, address=context.address.changed(by=name)))
+            yield replace(page, question=f"{page.question} By {name}")
+    elif declared.in_report and declared.applies(context):
+        yield declared.show(context)
+
+
 def _method(context: RunContext) -> Node:
     view = context.view
-    lowest, method = level_text(view.lowest_acceptable), view.rule.method or "imported"
+    lowest, method = level_text(view.lowest_acceptable), view.rule.method
     return blocks.sentences(
         [
             f"{METHOD_NAMES[method]}: {METHOD_PROMISES[method]}",

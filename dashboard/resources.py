@@ -5,4 +5,4 @@ from pathlib import Path
 import jinja2
 
 ASSETS = Path(__file__).parent.parent / "assets"
-templates = jinja2.Environment(loader=jinja2.PackageLoader("dashboard"), autoescape=True)
+templates = jinja2.Environment(loader=jinja2.PackageLoader("coverlens.dashboard"), autoescape=True)

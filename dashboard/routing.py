@@ -1,51 +1,21 @@
 """From an address to a page in its frame, or to a page that says what is wrong."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
-import polars as pl
 from dash import html
 
-from dashboard.access import SignInRequiredError, Visitor, current_visitor
-from dashboard.address import Address
-from dashboard.context import RunContext
-from dashboard.pages import (
-    compare,
-    deciles,
-    folds,
-    job,
-    methods,
-    new,
-    overview,
-    rows,
-    runs,
-    study,
-    subgroups,
-    weak_spots,
-    widths,
-)
-from dashboard.ui import blocks
-from dashboard.ui.blocks import Node, Page
-from dashboard.ui.cautions import cautions, verdict_cautions
-from dashboard.ui.shell import shell
-from engine.audit.summary import NO_ROWS
-from engine.errors import CoverlensError, InputError, NotApplicableError, NotFoundError, WithheldError
+from coverlens.dashboard.access import SignInRequiredError, Visitor, current_visitor
+from coverlens.dashboard.pages.registry import SITE_PAGES, run_page_at
+from coverlens.dashboard.shell import shell
+from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui.blocks import Node, Page
+from coverlens.dashboard.ui.cautions import cautions, verdict_cautions
+from coverlens.engine.audit.summary import NO_ROWS
+from coverlens.engine.core.address import Address
+from coverlens.engine.core.errors import CoverlensError, InputError, NotApplicableError, NotFoundError, WithheldError
+from coverlens.engine.core.flags import worded_for
+from coverlens.engine.queries.context import RunContext
 
-RUN_MODULES = {
-    "overview": overview,
-    "deciles": deciles,
-    "subgroups": subgroups,
-    "widths": widths,
-    "weak-spots": weak_spots,
-    "methods": methods,
-    "folds": folds,
-    "rows": rows,
-}
-RUN_TABLES: dict[str, Callable[[RunContext], pl.DataFrame]] = {
-    **{name: module.table for name, module in RUN_MODULES.items()},
-    "remedy": methods.remedy_table,
-    "sweep": folds.sweep_table,
-}
 PROBLEM_TITLES = {
     InputError: "This view cannot be shown",
     NotFoundError: "Not found",
@@ -70,14 +40,14 @@ def render(visitor: Visitor, address: Address) -> tuple[list[Node], Page]:
 
 
 def problem_page(error: CoverlensError, address: Address, context: RunContext | None) -> Page:
-    ways = [blocks.link("See all runs", address.plain("runs"), "button")]
+    ways = [blocks.link("See all runs", address.bare("runs"), "button")]
     if isinstance(error, SignInRequiredError) or (isinstance(error, WithheldError) and current_visitor().can_sign_in):
         ways.insert(0, html.A("Sign in", href=address.via_sign_in().href, className="button"))
     if address.query and isinstance(error, InputError | NotApplicableError | WithheldError):
-        ways.insert(0, blocks.link("Reset this view", address.plain(*address.path), "button primary"))
+        ways.insert(0, blocks.link("Reset this view", address.bare(*address.path), "button primary"))
     elif context:
         ways.insert(0, blocks.link("Back to the overview", context.page(), "button primary"))
-    return Page(PROBLEM_TITLES.get(type(error), "Something is wrong"), str(error), [blocks.actions(*ways)])
+    return Page(str(error), [blocks.actions(*ways)], question=PROBLEM_TITLES.get(type(error), "Something is wrong"))
 
 
 def _run_context(visitor: Visitor, address: Address) -> RunContext | None:
@@ -90,27 +60,21 @@ def _run_context(visitor: Visitor, address: Address) -> RunContext | None:
 
 
 def _run_page(context: RunContext) -> Page:
-    name = (*context.address.path, "overview")[2]
-    if name not in RUN_MODULES:
-        raise NotFoundError(f"A run has no page “{name}”.")
+    if (declared := run_page_at(context.address)) is None:
+        raise NotFoundError(f"A run has no page “{context.address.path[2]}”.")
     if not context.selection.count:
         clear = blocks.link("Clear the filters", context.address.unfiltered(), "button primary")
-        return Page("Nothing to show", NO_ROWS, [blocks.actions(clear)])
-    page: Page = RUN_MODULES[name].page(context)
-    notices = cautions(context) + ([] if name == "overview" else verdict_cautions(context))
+        return Page(NO_ROWS, [blocks.actions(clear)], question="Nothing to show")
+    page = declared.show(context)
+    notices = cautions(context) + ([] if declared.name == "overview" else verdict_cautions(context))
     return replace(page, body=[html.Div(notices), *page.body])
 
 
 def _site_page(visitor: Visitor, address: Address) -> Page:
-    match address.path:
-        case () | ("runs",):
-            return runs.page(visitor, address)
-        case ("compare",):
-            return compare.page(visitor, address)
-        case ("folds", _):
-            return study.page(visitor, address)
-        case ("new",):
-            return new.page(visitor, address)
-        case ("jobs", _):
-            return job.page(visitor, address)
+    path = address.path or ("runs",)
+    for declared in SITE_PAGES:
+        if (path[0], len(path)) == (declared.path[0], len(declared.path)):
+            with worded_for("form"):
+                page = declared.build(visitor, address)
+            return replace(page, question=page.question or declared.question)
     raise NotFoundError("There is no page at this address.")

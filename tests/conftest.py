@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 from filelock import FileLock
 
-from engine.pipeline import make_sweep, make_wine_study
-from engine.store import Store
+from coverlens.engine.building.pipeline import make_sweep, make_wine_study
+from coverlens.engine.store import Store
 from tests.support import AWKWARD, LINEAR, bring, client_for, fit, intervals, open_run, shops
 
 os.environ["PYTHONPATH"] = str(Path(__file__).parent)  # child processes name the probe estimators too
@@ -25,6 +25,13 @@ def real_data():
 @pytest.fixture
 def store(tmp_path):
     return Store(tmp_path / "store")
+
+
+@pytest.fixture
+def home(store, monkeypatch):
+    """The store that the Python interface uses."""
+    monkeypatch.setenv("COVERLENS_HOME", str(store.home))
+    return store.home
 
 
 @pytest.fixture(scope="session")

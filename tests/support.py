@@ -14,18 +14,20 @@ import numpy as np
 import polars as pl
 from scipy.stats import binom
 
-from dashboard.app import create_app
-from engine import opening
-from engine.audit.selection import Selection
-from engine.audit.view import make_view
-from engine.environment import Environment
-from engine.pipeline import make_import, make_run
-from engine.spec import ImportSpec, RunSpec
+from coverlens.dashboard.app import create_app
+from coverlens.dashboard.pages.registry import RUN_PAGES
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.audit.view import make_view
+from coverlens.engine.building import opening
+from coverlens.engine.building.pipeline import make
+from coverlens.engine.core.environment import Environment
+from coverlens.engine.core.spec import ImportSpec, RunSpec
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 HALF_WIDTH = 1.6448536269514722
 LINEAR = "sklearn.linear_model.LinearRegression"
+PAGE_NAMES = [page.name for page in RUN_PAGES]
 AWKWARD = ['<a href="//x">link</a>', "../x", "^a.*$", "*", 'it\'s "so"', "مرحبا بالعالم", "=cmd()", "a&b=c.d", "%{x}"]
 
 
@@ -54,13 +56,13 @@ def write(frame, folder, name="data.parquet"):
 
 def fit(store, frame, **settings):
     spec = RunSpec.parse({"data": str(write(frame, store.home.parent)), "target": "sales"} | settings)
-    return open_run(store, make_run(spec, store))
+    return open_run(store, make(spec, store).id)
 
 
 def bring(store, frame, **settings):
     given = {"actual": "y", "lower": "lo", "upper": "hi", "level": 0.9}
     spec = ImportSpec.parse({"data": str(write(frame, store.home.parent))} | given | settings)
-    return open_run(store, make_import(spec, store))
+    return open_run(store, make(spec, store).id)
 
 
 def open_run(store, reference):

@@ -10,9 +10,10 @@ import pytest
 from distributed import Client
 from polars.testing import assert_frame_equal
 
-from engine.jobs.queue import Jobs, sweep_job_id
-from engine.pipeline import make_sweep
-from engine.store import Store
+from coverlens.engine.building.pipeline import make_sweep
+from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.store import Store
+from coverlens.engine.store.jobs import sweep_job_id
 from tests.support import LINEAR, ROOT, coverlens, fetch, fit, free_port, server, shops, wait_for, write
 
 STUDY = f"""

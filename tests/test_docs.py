@@ -9,13 +9,13 @@ import pytest
 import typer
 from sklearn.linear_model import LinearRegression
 
-from dashboard.cli import app
-from dashboard.context import PAGE_KEYS
-from dashboard.routing import RUN_TABLES
-from engine import limits
-from engine.demo import simulate_market
-from engine.environment import Environment, variable
-from engine.spec import ImportSpec, RunSpec, StudySpec
+from coverlens.dashboard.cli import app
+from coverlens.dashboard.pages.registry import RUN_TABLES
+from coverlens.engine.building.demo import simulate_market
+from coverlens.engine.core import limits
+from coverlens.engine.core.environment import Environment, variable
+from coverlens.engine.core.spec import ImportSpec, RunSpec, StudySpec
+from coverlens.engine.queries.context import PAGE_KEYS
 from tests.support import ROOT, coverlens
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,6 +42,7 @@ def test_every_command_flag_key_and_variable_is_documented():
     keys = {*RunSpec.model_fields, *ImportSpec.model_fields, *StudySpec.model_fields}
     assert not [key for key in keys | PAGE_KEYS if f"`{key}`" not in reference]
     assert not [name for name in RUN_TABLES if f"{name}`" not in reference]
+    assert (ROOT / "Procfile").read_text().removeprefix("web: ") in doc("deployment.md")
     for name, command in typer.main.get_command(app).commands.items():
         assert f"| `{name}" in reference
         flags = [parameter.opts[0] for parameter in command.params if parameter.opts[0].startswith("--")]

@@ -6,10 +6,10 @@ import psutil
 import pytest
 import typer
 
-from dashboard.cli import app
-from engine.environment import Environment
-from engine.errors import InputError
-from engine.host import memory_limit_mb
+from coverlens.dashboard.cli import app
+from coverlens.engine.core.environment import Environment
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.host import memory_limit_mb
 from tests.support import BIN, ROOT, environment, server, shops, write
 
 
@@ -98,6 +98,6 @@ def test_a_small_host_gets_one_worker_and_fits_one_fold_at_a_time(store):
         jobs = [
             process
             for process in psutil.process_iter(["cmdline"])
-            if {"engine.jobs.worker", str(store.home)} <= set(process.info["cmdline"] or ())
+            if {"coverlens.engine.jobs.worker", str(store.home)} <= set(process.info["cmdline"] or ())
         ]
         assert {job.environ()["LOKY_MAX_CPU_COUNT"] for job in jobs} == {"1"}

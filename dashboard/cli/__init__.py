@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import typer
 
-from dashboard.cli import judging, making, serving, using
-from engine.errors import CoverlensError
-from engine.store import Store
+from coverlens.dashboard.cli import judging, making, serving, using
+from coverlens.engine.core.errors import CoverlensError
+from coverlens.engine.store import Store
 
 app = typer.Typer(
     help="Audit prediction intervals: overall, by decile and by subgroup. With no command, serves the dashboard.",

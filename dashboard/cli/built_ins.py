@@ -2,16 +2,17 @@
 
 import sys
 
-from dashboard.cli.output import progress_bar
-from engine.errors import CoverlensError
-from engine.jobs.queue import Jobs, sweep_job_id
-from engine.pipeline import DEMO, WINE
-from engine.store import Store
+from coverlens.dashboard.cli.output import progress_bar
+from coverlens.engine.building.pipeline import DEMO, WINE
+from coverlens.engine.core.errors import CoverlensError
+from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.store import Store
+from coverlens.engine.store.jobs import sweep_job_id
 
 
 def prepare(store: Store) -> None:
     if not store.runs.entries():
-        from engine.demo import make_demo
+        from coverlens.engine.building.demo import make_demo
 
         print("Building the simulated demo. This happens once.", file=sys.stderr)
         with progress_bar() as progress:
@@ -20,7 +21,7 @@ def prepare(store: Store) -> None:
     if WINE not in store.studies:
         jobs.submit("wine", {}, WINE)
     for entry in store.runs.entries():
-        if entry.name == DEMO and entry.card.get("simulated") and entry.id not in store.sweeps:
+        if entry.name == DEMO and entry.facts.get("simulated") and entry.id not in store.sweeps:
             jobs.submit("sweep", {"run": entry.id}, sweep_job_id(entry.id))
 
 

@@ -1,78 +1,64 @@
 """Commands that judge a run: by a policy, or against another."""
 
-from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from dashboard.cli import options as o
-from dashboard.cli.output import MOST_FINDINGS, print_json, print_list, print_paragraph, print_summary, printable
-from dashboard.cli.views import view_address
-from engine.opening import open_record
-from engine.policy import Policy, summary_rules
-from engine.spec import given, read_toml
-from engine.store import Store
-from engine.text import counted, percent
+from coverlens.dashboard.cli import options as o
+from coverlens.dashboard.cli.output import (
+    MOST_FINDINGS,
+    print_json,
+    print_list,
+    print_paragraph,
+    print_summary,
+    printable,
+)
+from coverlens.engine.audit.policy import Policy
+from coverlens.engine.core.address import Address
+from coverlens.engine.core.spec import ViewSpec
+from coverlens.engine.core.text import counted, percent
+from coverlens.engine.queries.judging import check_run
+from coverlens.engine.store import Store
 
 
+@o.flags_of(ViewSpec)
+@o.flags_of(Policy)
 def check(
     run: o.RunName,
-    against: Annotated[
-        o.Text, Option(metavar="OLD", help="Fail if the score is clearly worse than this run's.")
-    ] = None,
-    require: Annotated[o.Texts, Option(metavar="COL", help="Fail unless each of its groups meets. Repeatable.")] = None,
     policy: Annotated[Path | None, Option(metavar="FILE", help="A TOML file of rules and thresholds.")] = None,
-    level: o.Level = None,
-    method: o.Method = None,
-    calibrate: o.Calibrate = None,
-    tolerance: o.Tolerance = None,
-    where: o.Where = None,
     as_json: o.Json = False,
+    **flags: Any,
 ) -> None:
     """Print a run's verdict and each rule's result, and exit 1 if any fails."""
-    flags = given({"against": against, "require": require, "tolerance": tolerance})
-    rules = Policy.parse((read_toml(policy, "policy") if policy else {}) | flags)
-    store = Store()
-    entry, old = store.runs.find(run), rules.against and store.runs.find(rules.against)
-    view = given({"level": level, "method": method, "calibrate": calibrate, "tolerance": rules.tolerance})
-    if not (view or where or old or rules.require):
-        summary = open_record(store, entry.id).document("summary")
-        results = summary_rules(summary, rules)
+    store, rules = Store(), {key: flags.pop(key) for key in Policy.flags()}
+    entry = store.runs.find(run)
+    result = check_run(store, entry, Address.of_view(**flags), policy, rules)
+    if as_json:
+        print_json(result.to_json() | entry.labels())
     else:
-        from dashboard.context import RunContext, at_level
-        from engine.audit.summary import summarise
-        from engine.comparing.gate import row_rules
-
-        context = RunContext(store, entry, view_address(where, **view))
-        earlier = old and at_level(RunContext(store, old, view_address(where)), context.view.rule.level).selection
-        summary = summarise(context.selection)
-        results = summary_rules(summary, rules) + row_rules(context.selection, earlier or None, rules)
-    failed = sum(not result.passed for result in results)
-    print_summary(summary | {"passed": not failed, "rules": list(map(asdict, results))}, entry, as_json, False)
-    if not as_json:
-        print_list("Rules", [f"{'pass' if r.passed else 'FAIL'}  {r.rule}: {r.text}" for r in results], marker="")
-        print(f"\nFailed {failed} of {counted(len(results), 'rule')}." if failed else "\nPassed every rule.")
-    raise typer.Exit(1 if failed else 0)
+        print_summary(result.summary, entry, as_json=False, with_notes=False)
+        print_list("Rules", list(map(str, result.rules)), marker="")
+        failed = sum(not rule.passed for rule in result.rules)
+        print(f"\nFailed {failed} of {counted(len(result.rules), 'rule')}." if failed else "\nPassed every rule.")
+    raise typer.Exit(0 if result.passed else 1)
 
 
+@o.flags_of(ViewSpec, "level", "tolerance", "filter")
 def compare(
     a: Annotated[str, Argument(metavar="A", help="The run before.")],
     b: Annotated[str, Argument(metavar="B", help="The run after.")],
-    level: o.Level = None,
-    tolerance: o.Tolerance = None,
-    where: o.Where = None,
     as_json: o.Json = False,
+    **flags: Any,
 ) -> None:
     """Say whether run B is better or worse than run A, overall and in each group."""
-    from dashboard.context import RunContext, compared
-    from engine.comparing import comparison, telling
+    from coverlens.engine.comparing import comparison, telling
+    from coverlens.engine.queries.context import RunContext, compared
 
     store = Store()
     entries = store.runs.find(a), store.runs.find(b)
-    address = view_address(where, level=level, tolerance=tolerance)
-    contexts = compared(*(RunContext(store, entry, address) for entry in entries))
+    contexts = compared(*(RunContext(store, entry, Address.of_view(**flags)) for entry in entries))
     result = telling.document(comparison.compare(*(context.selection for context in contexts)))
     if as_json:
         print_json(result)

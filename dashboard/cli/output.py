@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from dashboard import wording
-from engine.progress import Progress
-from engine.store.shelf import Entry
-from engine.text import amount, level_text
+from coverlens.engine.audit import wording
+from coverlens.engine.audit.results import Summary
+from coverlens.engine.core.progress import Progress
+from coverlens.engine.core.text import amount, level_text
+from coverlens.engine.store.entry import Entry
 
 MOST_FINDINGS = 15
 WIDTH = 100
@@ -26,26 +27,26 @@ def print_json(content: Any) -> None:
     print(json.dumps(content, allow_nan=False))
 
 
-def print_summary(summary: dict[str, Any], entry: Entry, as_json: bool, with_notes: bool = True) -> None:
+def print_summary(summary: Summary, entry: Entry, as_json: bool, with_notes: bool = True) -> None:
     if as_json:
-        print_json(summary | entry.labels())
+        print_json(summary.to_json() | entry.labels())
         return
-    overall, data = summary["overall"], summary["data"]
-    findings = [wording.with_included(finding) for finding in summary["findings"]]
+    overall, data = summary.overall, summary.data
+    findings = list(map(str, summary.findings))
     if len(findings) > MOST_FINDINGS:
         findings[MOST_FINDINGS:] = [f"{len(findings) - MOST_FINDINGS:,} more are in the report."]
     simulated = " (simulated data)" if data["simulated"] else ""
-    print(printable(f"Run {entry.id} “{entry.name}”{simulated}: {summary['verdict']}"))
-    print_paragraph(summary["headline"])
+    print(printable(f"Run {entry.id} “{entry.name}”{simulated}: {summary.verdict}"))
+    print_paragraph(summary.headline)
     if data["split"]:
         print_paragraph(data["split"])
     print(
-        f"  Coverage        {wording.figure_with_bar(overall)} of {overall['n']:,} rows, for "
-        f"{level_text(summary['level'])} promised"
+        f"  Coverage        {wording.figure_with_bar(vars(overall))} of {overall.n:,} rows, for "
+        f"{level_text(summary.level)} promised"
     )
-    print(f"  Misses          {overall['below']:,} below, {overall['above']:,} above")
-    print(f"  Mean width      {amount(overall['mean_width'])}")
-    print(f"  Interval score  {amount(overall['interval_score'])} ({summary['method']})")
+    print(f"  Misses          {overall.below:,} below, {overall.above:,} above")
+    print(f"  Mean width      {amount(overall.mean_width)}")
+    print(f"  Interval score  {amount(overall.interval_score)} ({summary.method})")
     print_list("Findings", findings)
     print_list("What was done to the data", data["notes"] * with_notes)
     if with_notes:

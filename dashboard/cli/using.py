@@ -1,69 +1,36 @@
 """Commands that read, label or delete what the store holds."""
 
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from dashboard import labelling
-from dashboard.cli import options as o
-from dashboard.cli.output import print_json, printable
-from dashboard.cli.saving import save
-from dashboard.cli.views import view_address
-from engine.errors import InputError
-from engine.opening import listing
-from engine.spec import Labels
-from engine.store import Store
-from engine.store.files import parquet_bytes
-from engine.store.shelf import Entry, Shelf
-from engine.text import level_text, percent
+from coverlens.dashboard.cli import options as o
+from coverlens.dashboard.cli.output import print_json, printable
+from coverlens.engine.building.opening import listing
+from coverlens.engine.core.address import Address
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.spec import Labels, ViewSpec
+from coverlens.engine.core.text import level_text, percent
+from coverlens.engine.store import Store, audience
+from coverlens.engine.store.entry import Entry
+from coverlens.engine.store.shelf import Shelf
 
 if TYPE_CHECKING:
-    import polars as pl
-
-    from dashboard.context import RunContext
-
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write it.")]
+    from coverlens.engine.queries.context import RunContext
 
 
-def export(
-    run: o.RunName,
-    output: Output,
-    level: o.Level = None,
-    method: o.Method = None,
-    calibrate: o.Calibrate = None,
-    where: o.Where = None,
-) -> None:
+@o.flags_of(ViewSpec, "level", "method", "calibrate", "filter")
+def export(run: o.RunName, output: o.Output, **flags: Any) -> None:
     """Write the held-out rows with their intervals, as .parquet or .csv."""
-    from dashboard.formats import csv_chunks
-    from engine.audit.rows import export_rows
+    from coverlens.engine.queries.saving import save_rows
 
-    if output.suffix.lower() not in (".parquet", ".csv"):
-        raise InputError(f"Cannot tell the format of {output.name}. End its name in .parquet or .csv.")
-    context = _context(run, where, level=level, method=method, calibrate=calibrate)
-    rows = export_rows(context.selection)
-    chunks = csv_chunks(rows) if output.suffix.lower() == ".csv" else [parquet_bytes(rows)]
-    save(output, chunks, context, partial(_has_columns_of, rows))
-    print(f"Wrote {rows.height:,} rows to {output}")
+    print(f"Wrote {save_rows(_context(run, flags), output):,} rows to {output}")
 
 
-def report(
-    run: o.RunName,
-    output: Output,
-    level: o.Level = None,
-    method: o.Method = None,
-    calibrate: o.Calibrate = None,
-    tolerance: o.Tolerance = None,
-    where: o.Where = None,
-) -> None:
+@o.flags_of(ViewSpec)
+def report(run: o.RunName, output: o.Output, **flags: Any) -> None:
     """Write the audit as one HTML file that opens offline."""
-    from dashboard.report import report_html
+    from coverlens.dashboard.report import save_report
 
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"A report is an HTML file, which a browser can print to PDF. End {output.name} in .html.")
-    context = _context(run, where, level=level, method=method, calibrate=calibrate, tolerance=tolerance)
-    save(output, [report_html(context).encode()], context)
+    save_report(_context(run, flags), output)
     print(f"Wrote {output}")
 
 
@@ -85,14 +52,15 @@ def list_runs(as_json: o.Json = False) -> None:
         print("The store is empty. Start with: coverlens run FILE --target COLUMN")
 
 
-def label(run: o.RunName, name: o.Name = None, public: o.Public = None, public_rows: o.PublicRows = None) -> None:
+@o.flags_of(Labels)
+def label(run: o.RunName, **flags: Any) -> None:
     """Rename a run or a study, or make it public or private."""
-    labels = Labels.parse({"name": name, "public": public, "public_rows": public_rows})
+    labels = Labels.parse(flags)
     shelf, entry = _find_anywhere(Store(), run)
     shelf.label(entry.id, labels, called=run)
     entry = shelf.find(entry.id)
-    names = labelling.quoted_names(entry.names or [entry.id])
-    print(printable(f"{entry.id} is {names}. {labelling.audience(shelf, entry)}"))
+    names = audience.quoted_names(entry.names or [entry.id])
+    print(printable(f"{entry.id} is {names}. {audience.who_sees(shelf, entry)}"))
 
 
 def delete(run: o.RunName) -> None:
@@ -130,24 +98,8 @@ def _find_anywhere(store: Store, reference: str) -> tuple[Shelf, Entry]:
     return shelf, shelf.find(reference)  # which says what became of it
 
 
-def _context(reference: str, where: str | None, **keys: str | float | None) -> "RunContext":
-    from dashboard.context import RunContext
+def _context(reference: str, flags: dict[str, Any]) -> "RunContext":
+    from coverlens.engine.queries.context import RunContext
 
     store = Store()
-    return RunContext(store, store.runs.find(reference), view_address(where, **keys))
-
-
-def _has_columns_of(rows: "pl.DataFrame", path: Path) -> bool:
-    import polars as pl
-
-    from dashboard.formats import csv_chunks
-
-    header = next(csv_chunks(rows))
-    with path.open("rb") as file:
-        if file.read(len(header)) == header:
-            return True
-        try:
-            file.seek(0)
-            return list(pl.read_parquet_schema(file)) == rows.columns
-        except pl.exceptions.PolarsError:
-            return False
+    return RunContext(store, store.runs.find(reference), Address.of_view(**flags))

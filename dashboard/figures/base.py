@@ -6,10 +6,10 @@ from typing import Any
 
 from dash import dcc, html
 
-from dashboard.ui.blocks import Node
-from dashboard.ui.controls import aria
-from engine.audit.view import View
-from engine.text import level_text
+from coverlens.dashboard.ui.blocks import Node
+from coverlens.dashboard.ui.controls import aria
+from coverlens.engine.audit.view import View
+from coverlens.engine.core.text import level_text
 
 Figure = dict[str, Any]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from dashboard.figures.base import (
+from coverlens.dashboard.figures.base import (
     CLEAR,
     GREY,
     VERDICT_MARKS,
@@ -15,10 +15,10 @@ from dashboard.figures.base import (
     target_shapes,
     text,
 )
-from dashboard.ui.table import Row
-from dashboard.wording import VERDICT_WORDS, figure_with_bar
-from engine.audit.view import View
-from engine.text import counted, percent
+from coverlens.dashboard.ui.table import Row
+from coverlens.engine.audit.view import View
+from coverlens.engine.audit.wording import VERDICT_WORDS, figure_with_bar
+from coverlens.engine.core.text import counted, percent
 
 ROW_HEIGHT = 26
 MOST_TICKS = 12

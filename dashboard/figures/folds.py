@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from dashboard.figures.base import (
+from coverlens.dashboard.figures.base import (
     ACCENT,
     FAINT,
     GREY,
@@ -16,7 +16,7 @@ from dashboard.figures.base import (
     reference_line,
     series,
 )
-from engine.arrays import Floats, Ints
+from coverlens.engine.core.arrays import Floats, Ints
 
 DIAGRAM_ROWS = 180
 Writer = Callable[[float], str]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from dashboard.figures.base import (
+from coverlens.dashboard.figures.base import (
     ACCENT,
     CLEAR,
     GREY,
@@ -19,10 +19,9 @@ from dashboard.figures.base import (
     share_axis,
     text,
 )
-from engine.audit.filters import day_text
-from engine.audit.outcomes import COVERED
-from engine.audit.widths import Density
-from engine.text import amount, counted, level_text, percent
+from coverlens.engine.audit.widths import Density
+from coverlens.engine.core.text import amount, counted, level_text, percent
+from coverlens.engine.runs.filters import day_text
 
 FLATTENING = 30
 
@@ -35,7 +34,7 @@ def strip(intervals: pl.DataFrame, target: str) -> Figure:
         ("Inside its interval", ACCENT, "circle", 4),
         ("Missed", *VERDICT_MARKS["short"], 7),
     ):
-        picked = [row for row in rows if (row["side"] == COVERED) == (name != "Missed")]
+        picked = [row for row in rows if row["covered"] == (name != "Missed")]
         x = [value for row in picked for value in (row["x"], row["x"], None)]
         y = [value for row in picked for value in (place(row["lower"]), place(row["upper"]), None)]
         traces.append(

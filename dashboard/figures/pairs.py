@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from dashboard.figures.base import ACCENT, FAINT, GREY, Figure, figure, label_axis, series
+from coverlens.dashboard.figures.base import ACCENT, FAINT, GREY, Figure, figure, label_axis, series
 
 MARKS = ({"color": GREY, "symbol": "diamond", "size": 10}, {"color": ACCENT, "size": 10})
 

@@ -1,1 +1,1 @@
-"""One file a page. `page` gives what is shown, and `table` the same figures for the API."""
+"""One file a page. `registry.py` declares each of them."""

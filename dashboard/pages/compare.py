@@ -3,23 +3,22 @@
 import polars as pl
 from dash import html
 
-from dashboard.access import Visitor
-from dashboard.address import Address
-from dashboard.context import compared
-from dashboard.figures.base import chart, share_axis, target_shapes
-from dashboard.figures.pairs import dumbbells
-from dashboard.pages.overview import setting_text
-from dashboard.ui import blocks, controls
-from dashboard.ui import table as grid
-from dashboard.ui.blocks import Node, Page
-from dashboard.ui.shell import PICKER_RUNS, copy_link, run_label, simulated_label
-from engine.comparing.comparison import ONLY_IN, Comparison, compare, differences
-from engine.comparing.telling import headline, notes
-from engine.errors import InputError
-from engine.run import Run
-from engine.text import NO_VALUE, percent
+from coverlens.dashboard.access import Visitor
+from coverlens.dashboard.figures.base import chart, share_axis, target_shapes
+from coverlens.dashboard.figures.pairs import dumbbells
+from coverlens.dashboard.pages.overview import setting_text
+from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import table as grid
+from coverlens.dashboard.ui.blocks import Node, Page, simulated_label
+from coverlens.dashboard.ui.controls import PICKER_RUNS, copy_link, run_label
+from coverlens.engine.comparing.comparison import ONLY_IN, Comparison, compare, differences
+from coverlens.engine.comparing.telling import headline, notes
+from coverlens.engine.core.address import PAGE_SIZE, Address
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.text import NO_VALUE, percent
+from coverlens.engine.queries.context import compared
+from coverlens.engine.runs.run import Run
 
-QUESTION = "What changed between two runs?"
 FEWEST_DRAWN, MOST_DRAWN = 30, 10
 TONES = {"better": "meets", "worse": "short", "no clear change": "unclear", "same": "unclear"}
 VERDICT_LABELS = {"better": "Better", "worse": "Worse", "same": "No clear change"}
@@ -60,10 +59,10 @@ def page(visitor: Visitor, address: Address) -> Page:
         html.Div(copy_link(pinned), className="share"),
     )
     if len(chosen) < 2:
-        return Page(QUESTION, "Choose two runs to see which groups got better or worse.", [pickers])
+        return Page("Choose two runs to see which groups got better or worse.", [pickers])
     comparison = comparison_at(visitor, address)
     changes, (a, b) = comparison.table, (side.run for side in comparison.sides)
-    rows = changes.slice(grid.page_start(address, changes.height), grid.PAGE_SIZE).to_dicts()
+    rows = changes.slice(address.page_start(changes.height), PAGE_SIZE).to_dicts()
     groups = blocks.section(
         "Group by group",
         "A change must survive a correction for the number of groups. A clearly higher score is worse, and so is "
@@ -75,7 +74,7 @@ def page(visitor: Visitor, address: Address) -> Page:
     )
     simulated = simulated_label() if a.about.simulated or b.about.simulated else None
     badge = blocks.badge(TONES[comparison.verdict], VERDICT_LABELS[comparison.verdict])
-    return Page(QUESTION, headline(comparison), [pickers, simulated, groups, _settings(a, b)], badge)
+    return Page(headline(comparison), [pickers, simulated, groups, _settings(a, b)], badge)
 
 
 def _change(row: grid.Row) -> str:

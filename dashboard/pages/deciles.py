@@ -2,17 +2,17 @@
 
 import polars as pl
 
-from dashboard.context import RunContext
-from dashboard.figures.base import chart, target_legend
-from dashboard.figures.coverage import dot_plot
-from dashboard.figures.intervals import mean_bounds
-from dashboard.ui import blocks
-from dashboard.ui import table as grid
-from dashboard.ui.blocks import Node, Page
-from engine.audit import coverage
-from engine.text import DECILE_NAMES, counted, percent
+from coverlens.dashboard.figures.base import chart, target_legend
+from coverlens.dashboard.figures.coverage import dot_plot
+from coverlens.dashboard.figures.intervals import mean_bounds
+from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui import table as grid
+from coverlens.dashboard.ui.blocks import Node, Page
+from coverlens.engine.audit import coverage
+from coverlens.engine.core.text import DECILE_NAMES, counted, percent
+from coverlens.engine.queries import tables
+from coverlens.engine.queries.context import RunContext
 
-QUESTION = "Do they hold across the range?"
 EXPLANATIONS = {
     "predicted": "Rows in ten equal groups, from the lowest prediction (the interval's midpoint) to the highest.",
     "width": "From the narrowest intervals to the widest. A shortfall on the left means overconfidence.",
@@ -33,16 +33,12 @@ COLUMNS = (
 )
 
 
-def table(context: RunContext) -> pl.DataFrame:
-    return coverage.by_decile(context.selection)
-
-
 def page(context: RunContext) -> Page:
-    deciles = table(context)
+    deciles = tables.deciles(context)
     if deciles["by"].n_unique() < len(coverage.DECILES):
-        return Page(QUESTION, "These rows are too few to show by decile.")
+        return Page("These rows are too few to show by decile.")
     body = [_section(context, kind, deciles.filter(by=kind)) for kind in coverage.DECILES]
-    return Page(QUESTION, _answer(deciles), body)
+    return Page(_answer(deciles), body)
 
 
 def _answer(deciles: pl.DataFrame) -> str:

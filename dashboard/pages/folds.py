@@ -2,23 +2,19 @@
 
 from typing import Any
 
-import polars as pl
-
-from dashboard.access import current_visitor
-from dashboard.context import RunContext
-from dashboard.figures import folds as figures
-from dashboard.figures.base import amount_axis, chart, share_axis
-from dashboard.pages.job import background_status
-from dashboard.ui import blocks, controls
-from dashboard.ui import table as grid
-from dashboard.ui.blocks import Node, Page
-from engine.audit.folds import FoldSpread, fold_spread
-from engine.audit.selection import Selection
-from engine.audit.sweep import across_folds, with_folds
-from engine.errors import NotApplicableError
-from engine.jobs.queue import Jobs, sweep_job_id
-from engine.store.record import Record
-from engine.text import amount, percent
+from coverlens.dashboard.access import current_visitor
+from coverlens.dashboard.figures import folds as figures
+from coverlens.dashboard.figures.base import amount_axis, chart, share_axis
+from coverlens.dashboard.pages.job import background_status
+from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import table as grid
+from coverlens.dashboard.ui.blocks import Node, Page
+from coverlens.engine.audit.folds import FoldSpread, fold_spread
+from coverlens.engine.core.text import amount, percent
+from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.queries import tables
+from coverlens.engine.queries.context import RunContext
+from coverlens.engine.store.jobs import sweep_job_id
 
 LUCK_RISK = 0.05
 FOLD_COLUMNS = (
@@ -47,18 +43,9 @@ SWEEP_COLUMNS = (
 )
 
 
-def table(context: RunContext) -> pl.DataFrame:
-    return fold_spread(_at_chosen_k(context)).table
-
-
-def sweep_table(context: RunContext) -> pl.DataFrame:
-    return across_folds(context.selection.held_out_only(), _sweep(context))
-
-
 def page(context: RunContext) -> Page:
-    context.run.require_folds("The fold spread")
     swept = context.run.id in context.store.sweeps
-    selection = _at_chosen_k(context)
+    selection = tables.at_chosen_k(context)
     spread, k = fold_spread(selection), selection.run.fits().fold_count
     folds = spread.table
     luck = folds["chance_low"].to_numpy().mean(), folds["chance_high"].to_numpy().mean()
@@ -72,34 +59,21 @@ def page(context: RunContext) -> Page:
         grid.footer(lambda kind: context.api(f"folds.{kind}")),
     )
     if swept:
-        slider = controls.toolbar(controls.slider("Number of folds, k", "k", _sweep(context).document("folds"), k))
-        return Page("How much of this is luck?", _answer(spread), [slider, per_fold, _across_k(context, k)])
+        slider = controls.toolbar(
+            controls.slider("Number of folds, k", "k", tables.sweep_record(context).document("folds"), k)
+        )
+        return Page(_answer(spread), [slider, per_fold, _across_k(context, k)])
+    if context.printing or not context.source.can("refits"):
+        return Page(_answer(spread), [per_fold])
     job = Jobs(context.store).find(sweep_job_id(context.run.id))
-    start = context.address.plain("actions", "runs", context.run.id, "sweep")
+    start = context.address.bare("actions", "runs", context.run.id, "sweep")
     pending = blocks.section(
         "With other numbers of folds",
         "Refitting with k from 2 to 20 shows how coverage, width and the folds' spread depend on k. It runs once, in "
         "the background, and is kept with the run.",
         *background_status(job, start, current_visitor().can_edit),
     )
-    return Page(
-        "How much of this is luck?", _answer(spread), [None, per_fold, pending], polling=bool(job and job.active)
-    )
-
-
-def _sweep(context: RunContext) -> Record:
-    if context.run.id not in context.store.sweeps:
-        raise NotApplicableError(
-            "This run has not been refitted with other numbers of folds yet. Its Folds page can start that."
-        )
-    return context.store.sweeps.open(context.run.id)
-
-
-def _at_chosen_k(context: RunContext) -> Selection:
-    k = context.address.integer("k")
-    if k is None or k == context.run.fits().fold_count:
-        return context.selection
-    return with_folds(context.selection, _sweep(context), k)
+    return Page(_answer(spread), [None, per_fold, pending], polling=bool(job and job.active))
 
 
 def _answer(spread: FoldSpread) -> str:
@@ -112,7 +86,7 @@ def _answer(spread: FoldSpread) -> str:
 
 
 def _across_k(context: RunContext, k: int) -> Node:
-    sweep = sweep_table(context)
+    sweep = tables.sweep(context)
     ks = sweep["k"].to_list()
     links = [context.address.changed(k=each).href for each in ks]
     spreads = {"Observed": sweep["fold_spread"].to_list(), "By luck alone": sweep["chance_spread"].to_list()}

@@ -1,52 +1,55 @@
 """A job's progress. Its id is in the URL, so a reload loses nothing."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from dashboard import labelling
-from dashboard.access import Visitor
-from dashboard.address import Address
-from dashboard.ui import blocks
-from dashboard.ui.blocks import Node, Page
-from dashboard.ui.controls import post_button
-from engine.jobs.queue import Job
+from coverlens.dashboard.access import Visitor
+from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui.blocks import Node, Page
+from coverlens.dashboard.ui.controls import post_button
+from coverlens.engine.building.pipeline import Made
+from coverlens.engine.core.address import Address
+from coverlens.engine.core.spec import Labels
+from coverlens.engine.store.jobs import Job
 
 
 def page(visitor: Visitor, address: Address) -> Page:
     job = visitor.job(address.path[1])
-    question = f"Auditing {Path(job.settings['data']).name}" if "data" in job.settings else "Background job"
+    question = f"Auditing {Path(job.settings['data']).name}" if "data" in job.settings else ""
+    return replace(_state(visitor, job, address), question=question)
+
+
+def _state(visitor: Visitor, job: Job, address: Address) -> Page:
     if job.existed or job.displaced:
-        return _outcome_to_read(visitor, job, question, address)
+        return _outcome_to_read(visitor, job, address)
     if job.state == "done":
         place = "folds" if job.kind == "wine" else "runs"
-        return Page(question, "Done. Opening the result…", redirect=address.plain(place, str(job.result)))
+        return Page("Done. Opening the result…", redirect=address.bare(place, str(job.result)))
     if job.active:
         answer = "Another audit is ahead of this one." if job.state == "queued" else "The audit is under way."
         body = background_status(job, address, visitor.can_edit)
         explanation = "You can reload this page or come back later. It opens the result when the audit ends."
-        return Page(question, answer, [blocks.section("Progress", explanation, *body)], polling=True)
+        return Page(answer, [blocks.section("Progress", explanation, *body)], polling=True)
     form = Address.parse("/new", job.form, address.prefix)
     back = blocks.actions(blocks.link("Back to the settings", form, "button primary"))
     if job.state == "cancelled":
-        return Page(question, "The audit was cancelled, and nothing was stored.", [back])
-    return Page(
-        question, "The audit could not finish.", [blocks.notice(job.error), back], blocks.badge("short", "Failed")
-    )
+        return Page("The audit was cancelled, and nothing was stored.", [back])
+    return Page("The audit could not finish.", [blocks.notice(job.error), back], blocks.badge("short", "Failed"))
 
 
-def _outcome_to_read(visitor: Visitor, job: Job, question: str, address: Address) -> Page:
+def _outcome_to_read(visitor: Visitor, job: Job, address: Address) -> Page:
     """The result does not open by itself, since it is not simply a new private run."""
     entry = visitor.run(str(job.result))
-    answer = labelling.exists_already("run", entry) if job.existed else "The audit is done."
-    notices = [labelling.audience(visitor.store.runs, entry)]
-    notices += [labelling.link_ended("run", job.displaced)] if job.displaced else []
-    opening = blocks.actions(blocks.link("Open the run", address.plain("runs", entry.id), "button primary"))
-    return Page(question, answer, [*map(blocks.notice, notices), opening])
+    remarks = Made(entry.id, job.existed, job.displaced).remarks(Labels(), visitor.store.runs)
+    answer, *notices = remarks if job.existed else ["The audit is done.", *remarks]
+    opening = blocks.actions(blocks.link("Open the run", address.bare("runs", entry.id), "button primary"))
+    return Page(answer, [*map(blocks.notice, notices), opening])
 
 
 def background_status(job: Job | None, start: Address, can_edit: bool) -> list[Node]:
     """Progress while a job is active; otherwise why it stopped, and a way to start it."""
     if job and job.active:
-        cancel = post_button("Cancel", start.plain("actions", "jobs", job.id, "cancel"))
+        cancel = post_button("Cancel", start.bare("actions", "jobs", job.id, "cancel"))
         return [blocks.progress_bar(job), blocks.actions(cancel) if can_edit else None]
     failure = blocks.notice(job.error) if job and job.error else None
     if can_edit:

@@ -2,19 +2,20 @@
 
 import polars as pl
 
-from dashboard.context import RunContext
-from dashboard.figures.base import chart, target_legend
-from dashboard.figures.coverage import before_and_after, dot_plot
-from dashboard.ui import blocks, controls
-from dashboard.ui import table as grid
-from dashboard.ui.blocks import Node, Page
-from dashboard.wording import METHOD_NAMES, METHOD_PROMISES
-from engine.audit import columns
-from engine.audit.methods import Remedy, compare_methods, remedy
-from engine.audit.view import NO_CALIBRATION
-from engine.audit.weak_spots import weak_spots
-from engine.errors import InputError
-from engine.text import NO_VALUE, amount, counted, listed, percent
+from coverlens.dashboard.figures.base import chart, target_legend
+from coverlens.dashboard.figures.coverage import before_and_after, dot_plot
+from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import table as grid
+from coverlens.dashboard.ui.blocks import Node, Page
+from coverlens.engine.audit.methods import Remedy, remedy
+from coverlens.engine.audit.view import NO_CALIBRATION
+from coverlens.engine.audit.weak_spots import weak_spots
+from coverlens.engine.audit.wording import METHOD_NAMES, METHOD_PROMISES
+from coverlens.engine.core.address import PAGE_SIZE
+from coverlens.engine.core.text import NO_VALUE, amount, counted, listed, percent
+from coverlens.engine.queries import tables
+from coverlens.engine.queries.context import RunContext
+from coverlens.engine.runs import columns
 
 WORTH_SWITCHING = 0.01
 REMEDY_COLUMNS = (
@@ -28,18 +29,8 @@ REMEDY_COLUMNS = (
 )
 
 
-def table(context: RunContext) -> pl.DataFrame:
-    return compare_methods(context.selection)
-
-
-def remedy_table(context: RunContext) -> pl.DataFrame:
-    if context.view.rule.calibrate is None:
-        raise InputError("Name the column to calibrate by: add calibrate=COLUMN to the link.")
-    return _worst_first(remedy(context.selection))
-
-
 def page(context: RunContext) -> Page:
-    methods = table(context).to_dicts()
+    methods = tables.methods(context).to_dicts()
     usable = [row for row in methods if not row["problem"]]
     addresses = {row["method"]: context.address.changed(method=row["method"]) for row in usable}
     shown = [
@@ -66,9 +57,9 @@ def page(context: RunContext) -> Page:
     )
     body = [comparison, blocks.section("What each promises", None, promises)]
     if context.view.rule.calibrate is None:
-        return Page("Would another method do better?", _answer(context, usable), [*body, _invitation(context)])
+        return Page(_answer(context, usable), [*body, _invitation(context)])
     result = remedy(context.selection)
-    return Page("Would another method do better?", _remedy_answer(context, result), [_remedy(context, result), *body])
+    return Page(_remedy_answer(context, result), [_remedy(context, result), *body])
 
 
 def _worst_group(row: grid.Row) -> str:
@@ -112,10 +103,6 @@ def _invitation(context: RunContext) -> Node:
     return None if context.printing else blocks.section("The remedy: calibrate by group", explanation, _picker(context))
 
 
-def _worst_first(result: Remedy) -> pl.DataFrame:
-    return result.groups.sort(pl.col("verdict_before") != "short", -pl.col("n"), maintain_order=True)
-
-
 def _remedy_answer(context: RunContext, result: Remedy) -> str:
     was_short = result.groups.filter(verdict_before="short")
     mended = was_short.filter(pl.col("verdict") != "short")["group"].to_list()
@@ -142,8 +129,8 @@ def _remedy_answer(context: RunContext, result: Remedy) -> str:
 
 
 def _remedy(context: RunContext, result: Remedy) -> Node:
-    name, groups = str(context.view.rule.calibrate), _worst_first(result)
-    rows = groups.slice(grid.page_start(context.address, groups.height), grid.PAGE_SIZE).to_dicts()
+    name, groups = str(context.view.rule.calibrate), result.groups
+    rows = groups.slice(context.address.page_start(groups.height), PAGE_SIZE).to_dicts()
     export = context.address.carried_to("api", "runs", context.entry.id, "export.csv")
     return blocks.section(
         f"The remedy: calibrate by {name}",

@@ -6,32 +6,33 @@ from typing import Any
 import polars as pl
 from dash import html
 
-from dashboard.access import Visitor
-from dashboard.address import Address
-from dashboard.pages.rows import cell_text
-from dashboard.ui import blocks, controls
-from dashboard.ui import table as grid
-from dashboard.ui.blocks import Node, Page
-from dashboard.ui.shell import USUAL_LEVELS
-from engine.building.units import recognise
-from engine.errors import InputError
-from engine.jobs.queue import Kind
-from engine.limits import MAX_COLUMNS, MAX_ROWS, MAX_UPLOAD_BYTES
-from engine.memo import memoized
-from engine.reading import read_table
-from engine.spec import ImportSpec, Reading, RunSpec
-from engine.store.uploads import TOO_LARGE, Uploads
-from engine.table import NONE, Table
-from engine.text import counted, level_text
+from coverlens.dashboard.access import Visitor
+from coverlens.dashboard.pages.rows import cell_text
+from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import table as grid
+from coverlens.dashboard.ui.blocks import Node, Page
+from coverlens.dashboard.ui.controls import USUAL_LEVELS
+from coverlens.engine.building.units import recognise
+from coverlens.engine.core.address import Address
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.flags import FLAGS
+from coverlens.engine.core.limits import MAX_COLUMNS, MAX_ROWS, MAX_UPLOAD_BYTES
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.core.names import NONE
+from coverlens.engine.core.spec import ImportSpec, Reading, RunSpec
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import counted, level_text
+from coverlens.engine.reading import read_table
+from coverlens.engine.store.jobs import JobKind
+from coverlens.engine.store.uploads import TOO_LARGE, Uploads
 
-QUESTION = "New audit"
 PREVIEW_ROWS = 5_000
 EXAMPLES = 4
-BOUND_KEYS = {"actual": "Actual value", "lower": "Lower bound", "upper": "Upper bound"}
+BOUND_KEYS = "actual", "lower", "upper"
 KIND_WORDS = {"number": "Number", "category": "Category", "date": "Date", "ignored": "Left out"}
 
 
-def job_request(visitor: Visitor, address: Address) -> tuple[Kind, dict[str, Any]]:
+def job_request(visitor: Visitor, address: Address) -> tuple[JobKind, dict[str, Any]]:
     path = _upload(visitor, address)
     settings = _reading(address) | {
         "data": str(path),
@@ -44,9 +45,9 @@ def job_request(visitor: Visitor, address: Address) -> tuple[Kind, dict[str, Any
     }
     if importing := _is_import(address):
         settings["origin"] = address.get("origin")
-    for key, label in (BOUND_KEYS if importing else {"target": "Target"}).items():
+    for key in BOUND_KEYS if importing else ["target"]:
         if not address.get(key):
-            raise InputError(f"Choose a column for “{label}” first.")
+            raise InputError(f"Choose a column for “{_label(key)}” first.")
         settings[key] = address.get(key)
     if importing and not address.get("level"):
         raise InputError("Say which level these intervals promise, such as 0.95 for 95%.")
@@ -58,18 +59,20 @@ def page(visitor: Visitor, address: Address) -> Page:
     visitor.require_editor()
     if not address.get("upload"):
         answer = "Bring a table to predict from, or intervals that your own model has already made."
-        return Page(QUESTION, answer, [_drop_zone(address)])
+        return Page(answer, [_drop_zone(address)])
     path = _upload(visitor, address)
     try:
         table = _preview(path, Reading.parse(_reading(address)).model_dump_json())
     except InputError as error:
         body = [blocks.notice(str(error)), _reading_options(address, opened=True), _drop_zone(address)]
-        return Page(QUESTION, f"{path.name} cannot be read as it is.", body, blocks.badge("short", "Refused"))
+        return Page(f"{path.name} cannot be read as it is.", body, blocks.badge("short", "Refused"))
     wanted = "the actual value and its two bounds" if _is_import(address) else "the column to predict"
     answer = f"{path.name} has {counted(len(table.columns), 'column')}. Choose {wanted}, and start."
-    return Page(
-        QUESTION, answer, [_form(address, table, path), _columns(table), _reading_options(address, opened=False)]
-    )
+    return Page(answer, [_form(address, table, path), _columns(table), _reading_options(address, opened=False)])
+
+
+def _label(key: str) -> str:
+    return str(FLAGS[key].label)
 
 
 def _is_import(address: Address) -> bool:
@@ -101,7 +104,7 @@ def _drop_zone(address: Address) -> Node:
     return html.Button(
         [html.Strong("Drop a file here, or click to choose one"), html.Span(limits)],
         className="drop-zone",
-        **controls.data(upload=address.plain("actions", "upload").href, limit=str(MAX_UPLOAD_BYTES), refusal=TOO_LARGE),
+        **controls.data(upload=address.bare("actions", "upload").href, limit=str(MAX_UPLOAD_BYTES), refusal=TOO_LARGE),
     )
 
 
@@ -112,7 +115,7 @@ def _form(address: Address, table: Table, path: Path) -> Node:
         ("A table to predict from", address.changed(mode=None, level=None), not importing),
         ("Finished intervals", address.changed(mode="import", level=None), importing),
     ]
-    roles = BOUND_KEYS if importing else {"target": "Target"}
+    roles = BOUND_KEYS if importing else ["target"]
     levels = {str(each): level_text(each) for each in USUAL_LEVELS}
     level = controls.select("Level", "level", levels, address.get("level") or "0.9", style="narrow")
     if importing:
@@ -122,21 +125,18 @@ def _form(address: Address, table: Table, path: Path) -> Node:
         None,
         controls.toolbar(controls.switch("The file is", modes)),
         controls.toolbar(
-            *(
-                controls.select(label, key, numbers_first, address.get(key), style="wide")
-                for key, label in roles.items()
-            ),
+            *(controls.select(_label(key), key, numbers_first, address.get(key), style="wide") for key in roles),
             level,
         ),
         controls.toolbar(
-            controls.select("Audit by", "by", names, address.all("by"), "Choose for me", style="wide"),
-            controls.select("Leave out", "drop", names, address.all("drop"), "Nothing", style="wide"),
-            controls.text_box("Name", "name", address.get("name"), path.stem),
+            controls.select(_label("by"), "by", names, address.all("by"), "Choose for me", style="wide"),
+            controls.select(_label("drop"), "drop", names, address.all("drop"), "Nothing", style="wide"),
+            controls.text_box(_label("name"), "name", address.get("name"), path.stem),
         ),
         _unit_controls(address, table),
         blocks.actions(
-            controls.post_button("Start the audit", address.plain("actions", "start"), "button primary"),
-            blocks.link("Choose another file", address.plain("new"), "quiet"),
+            controls.post_button("Start the audit", address.bare("actions", "start"), "button primary"),
+            blocks.link("Choose another file", address.bare("new"), "quiet"),
         ),
     )
 
@@ -149,15 +149,15 @@ def _unit_controls(address: Address, table: Table) -> Node:
     ordered = [name for name, column in table.columns.items() if column.dtype != pl.String and name not in outcomes]
     ordered.sort(key=lambda name: table.kinds[name] != "date")
 
-    def control(label: str, key: str, names: list[str], recognised: str | None) -> Node:
+    def control(key: str, names: list[str], recognised: str | None) -> Node:
         hint = f"Work it out ({recognised or 'none so far'})"
         options = {"": hint, NONE: "None"} | {name: name for name in names}
-        return controls.select(label, key, options, address.get(key) or "", hint, style="wide")
+        return controls.select(_label(key), key, options, address.get(key) or "", hint, style="wide")
 
     return controls.toolbar(
-        control("When each row happened", "time", ordered, found.time),
-        control("When each forecast was made", "origin", ordered, found.origin) if importing else None,
-        control("Rows of one entity share", "group", list(table.columns), found.entity),
+        control("time", ordered, found.time),
+        control("origin", ordered, found.origin) if importing else None,
+        control("group", list(table.columns), found.entity),
     )
 
 
@@ -186,12 +186,12 @@ def _reading_options(address: Address, opened: bool) -> Node:
     decimals = {".": "Point, as in 1.5", ",": "Comma, as in 1,5"}
     orders = {"day-first": "Day first", "month-first": "Month first"}
     options = controls.toolbar(
-        controls.select("Decimal mark", "decimal", decimals, address.get("decimal"), "Work it out", True),
-        controls.select("Date order", "date_order", orders, address.get("date_order"), "Work it out", True),
-        controls.text_box("Missing markers, separated by ;", "missing", address.get("missing"), "-200; n.d."),
-        controls.text_box("Not missing, though they look it", "not_missing", address.get("not_missing"), "-200"),
-        controls.text_box("Sheet", "sheet", address.get("sheet")),
-        controls.text_box("Encoding", "encoding", address.get("encoding")),
+        controls.select(_label("decimal"), "decimal", decimals, address.get("decimal"), "Work it out", True),
+        controls.select(_label("date_order"), "date_order", orders, address.get("date_order"), "Work it out", True),
+        controls.text_box(_label("missing"), "missing", address.get("missing"), "such as -200; n.d."),
+        controls.text_box(_label("not_missing"), "not_missing", address.get("not_missing"), "such as -200"),
+        controls.text_box(_label("sheet"), "sheet", address.get("sheet")),
+        controls.text_box(_label("encoding"), "encoding", address.get("encoding")),
     )
     in_use = any(_reading(address).values())
     return html.Details([html.Summary("How to read the file"), options], open=opened or in_use, className="panel")

@@ -1,41 +1,36 @@
 """Do these intervals hold?"""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
-import polars as pl
 from dash import html
 
-from dashboard import wording
-from dashboard.address import Address
-from dashboard.context import RunContext
-from dashboard.figures import intervals
-from dashboard.figures.base import chart
-from dashboard.ui import blocks
-from dashboard.ui.blocks import Node, Page
-from dashboard.ui.controls import aria
-from dashboard.ui.table import footer
-from engine.audit import coverage
-from engine.audit.promise import interval_strip, promise_curve
-from engine.audit.summary import summarise
-from engine.audit.view import View
-from engine.text import amount, counted, level_text, percent
+from coverlens.dashboard.figures import intervals
+from coverlens.dashboard.figures.base import chart
+from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui.blocks import Node, Page
+from coverlens.dashboard.ui.controls import aria
+from coverlens.dashboard.ui.table import footer
+from coverlens.engine.audit.promise import interval_strip, promise_curve
+from coverlens.engine.audit.results import Finding, Overall
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.audit.summary import summarise
+from coverlens.engine.audit.unanswered import count_unanswered
+from coverlens.engine.audit.view import View, make_view
+from coverlens.engine.core.text import amount, counted, level_text, percent
+from coverlens.engine.queries.context import RunContext
 
 MOST_FINDINGS = 12
 MOST_INCLUDED = 8
 
 
-def table(context: RunContext) -> pl.DataFrame:
-    return coverage.overall(context.selection)
-
-
 def page(context: RunContext) -> Page:
     summary = summarise(context.selection, group_widths=False)
-    overall = summary["overall"]
+    overall = summary.overall
     body = [
         _split(context),
         _gauge(overall, context.view),
-        _findings(context, summary["findings"]),
+        _findings(context, summary.findings),
         blocks.section("The figures", None, _tiles(overall), footer(lambda kind: context.api(f"overview.{kind}"))),
         _pictures(context),
         blocks.section("What was done to the data", None, blocks.sentences(_data_notes(context))),
@@ -43,7 +38,7 @@ def page(context: RunContext) -> Page:
         if context.printing
         else html.Details([html.Summary("Provenance"), provenance(context)], className="panel"),
     ]
-    return Page("Do these intervals hold?", summary["headline"], body, blocks.badge(summary["tone"], summary["label"]))
+    return Page(summary.headline, body, blocks.badge(summary.tone, summary.label))
 
 
 def _split(context: RunContext) -> Node:
@@ -62,6 +57,7 @@ def provenance(context: RunContext) -> Node:
             ("Made", about.created.replace("T", " ").replace("+00:00", " UTC")),
             *(("Data", [file["name"], html.Br(), html.Code(f"SHA-256 {file['sha256']}")]) for file in about.files),
             ("Settings", "; ".join(f"{key}: {setting_text(value)}" for key, value in settings.items())),
+            *([("Estimator", about.estimator_object)] if about.estimator_object else []),
             ("Versions", ", ".join(f"{name} {number}" for name, number in about.versions.items())),
         ]
     )
@@ -75,11 +71,11 @@ def setting_text(value: Any) -> str:
     return "none" if value is None else amount(value, 6) if type(value) in (int, float) else str(value)
 
 
-def _gauge(overall: dict[str, Any], view: View) -> Node:
+def _gauge(overall: Overall, view: View) -> Node:
     """Plain HTML, so that it shows before the charting library has loaded."""
     level, lowest = view.rule.level, view.lowest_acceptable
-    left = max(0, min(overall["ci_low"], lowest) - 0.6 * (1 - level))
-    right = min(1, max(overall["ci_high"], level) + 0.6 * (1 - level))
+    left = max(0, min(overall.ci_low, lowest) - 0.6 * (1 - level))
+    right = min(1, max(overall.ci_high, level) + 0.6 * (1 - level))
 
     def placed(style: str, start: float, end: float, label: str | None = None) -> Node:
         box = {"left": f"{(start - left) / (right - left):.2%}", "width": f"{(end - start) / (right - left):.2%}"}
@@ -91,74 +87,71 @@ def _gauge(overall: dict[str, Any], view: View) -> Node:
     marks = [
         placed("tolerance", lowest, level),
         placed("target", level, level, f"Promised {level_text(level)}"),
-        placed("bar", overall["ci_low"], overall["ci_high"]),
-        placed("dot", overall["coverage"], overall["coverage"], f"Observed {percent(overall['coverage'])}"),
+        placed("bar", overall.ci_low, overall.ci_high),
+        placed("dot", overall.coverage, overall.coverage, f"Observed {percent(overall.coverage)}"),
     ]
     caption = (
-        f"{overall['covered']:,} of {counted(overall['n'], 'true value')} fell inside their interval. Allowing for "
-        f"chance, the real share is between {percent(overall['ci_low'])} and {percent(overall['ci_high'])}; "
+        f"{overall.covered:,} of {counted(overall.n, 'true value')} fell inside their interval. Allowing for "
+        f"chance, the real share is between {percent(overall.ci_low)} and {percent(overall.ci_high)}; "
         f"down to {level_text(lowest)} is tolerated."
     )
-    if overall["n_effective"] < 0.995 * overall["n"]:
+    if overall.n_effective < 0.995 * overall.n:
+        caption += f" As some rows are copies or fail together, they weigh as {overall.n_effective:,.0f} separate ones."
+    if overall.unbounded:
         caption += (
-            f" As some rows are copies or fail together, they weigh as {overall['n_effective']:,.0f} separate ones."
+            f" That counts {counted(overall.unbounded, 'row')} with an infinite bound, which the verdict does not."
         )
-    if overall["unbounded"]:
-        caption += (
-            f" That counts {counted(overall['unbounded'], 'row')} with an infinite bound, which the verdict does not."
-        )
-    gauge = html.Div(marks, className=f"gauge {overall['verdict']}", **aria(hidden="true"))
+    gauge = html.Div(marks, className=f"gauge {overall.verdict}", **aria(hidden="true"))
     return html.Section([gauge, html.P(caption, className="explain")], className="panel")
 
 
-def _findings(context: RunContext, findings: list[dict[str, Any]]) -> Node:
+def _findings(context: RunContext, findings: Sequence[Finding]) -> Node:
     shown = findings if context.printing else findings[:MOST_FINDINGS]
     items = [_finding(context, finding) for finding in shown]
     if len(findings) > len(shown):
         more = f"{len(findings) - len(shown):,} more are on the Subgroups page and in the report."
         items.append(html.Li(blocks.link(more, context.page("subgroups")), className="verdict note"))
-    if not any(finding["tone"] == "short" for finding in findings):
+    if not any(finding.tone == "short" for finding in findings):
         text = "No single group, decile or searched slice is shown to fall short."
         items.append(html.Li(blocks.link(text, context.page("weak-spots")), className="verdict note"))
     return blocks.section("Findings", None, html.Ul(items, className="findings"), _remedy(context, findings))
 
 
-def _finding(context: RunContext, finding: dict[str, Any]) -> Node:
-    path, _, query = finding["link"].partition("?")
-    content = [blocks.link(finding["text"], replace(Address.parse(path, query), prefix=context.address.prefix))]
-    if included := finding["includes"]:
+def _finding(context: RunContext, finding: Finding) -> Node:
+    content = [blocks.link(finding.text, context.linked(finding.link))]
+    if included := finding.includes:
         shown = included if context.printing else included[:MOST_INCLUDED]
         items = html.Ul([_finding(context, each) for each in shown], className="findings")
-        content.append(items if context.printing else html.Details([html.Summary(wording.included(finding)), items]))
-    return html.Li(html.Div(content), className=f"verdict {finding['tone']}")
+        content.append(items if context.printing else html.Details([html.Summary(finding.included), items]))
+    return html.Li(html.Div(content), className=f"verdict {finding.tone}")
 
 
-def _remedy(context: RunContext, findings: list[dict[str, Any]]) -> Node:
+def _remedy(context: RunContext, findings: Sequence[Finding]) -> Node:
     """Calibration works on one column, so it is offered for a shortfall that one column describes."""
-    conditions = [finding["conditions"] for finding in findings if finding["tone"] == "short"]
-    names = [own[0]["column"] for own in conditions if len(own) == 1 and own[0]["column"] != context.run.about.time]
-    if context.run.imported or not names or (column := names[0]) == context.view.rule.calibrate:
+    conditions = [finding.conditions for finding in findings if finding.tone == "short"]
+    names = [own[0].column for own in conditions if len(own) == 1 and own[0].column != context.run.about.time]
+    if not context.source.can("calibration") or not names or (column := names[0]) == context.view.rule.calibrate:
         return None
     target = context.page("methods").changed(calibrate=column)
     return blocks.actions(blocks.link(f"Try the remedy: calibrate by {column}", target, "button"))
 
 
-def _tiles(overall: dict[str, Any]) -> Node:
+def _tiles(overall: Overall) -> Node:
     def misses(side: str, bound: str) -> tuple[str, str, str]:
         return (
             f"Missed {side}",
-            percent(overall[side] / overall["n"]),
-            f"{counted(overall[side], 'true value')} {bound}.",
+            percent(getattr(overall, side) / overall.n),
+            f"{counted(getattr(overall, side), 'true value')} {bound}.",
         )
 
-    pinball = f"{amount(overall['pinball_lower'])} · {amount(overall['pinball_upper'])}"
+    pinball = f"{amount(overall.pinball_lower)} · {amount(overall.pinball_upper)}"
     return blocks.tiles(
         [
-            ("Coverage", percent(overall["coverage"]), "The share of true values inside their interval."),
+            ("Coverage", percent(overall.coverage), "The share of true values inside their interval."),
             misses("below", "under the lower bound"),
             misses("above", "over the upper bound"),
-            ("Mean width", amount(overall["mean_width"]), f"Half are narrower than {amount(overall['median_width'])}."),
-            ("Interval score", amount(overall["interval_score"]), "Width plus a penalty for misses. Lower is better."),
+            ("Mean width", amount(overall.mean_width), f"Half are narrower than {amount(overall.median_width)}."),
+            ("Interval score", amount(overall.interval_score), "Width plus a penalty for misses. Lower is better."),
             ("Pinball loss", pinball, "Each bound's own error, lower then upper. Lower is better."),
         ]
     )
@@ -166,7 +159,7 @@ def _tiles(overall: dict[str, Any]) -> Node:
 
 def _pictures(context: RunContext) -> Node:
     strip = None if context.rows_withheld else _strip(context)
-    curve = None if context.run.imported else _promise(context)
+    curve = _promise(context) if context.source.can("levels") else None
     return (
         html.Div([strip, curve], className="side-by-side lead")
         if None not in (strip, curve)
@@ -192,7 +185,7 @@ def _promise(context: RunContext) -> Node:
 
 def _data_notes(context: RunContext) -> list[str]:
     about = context.run.about
-    kept = about.rows_audited if context.run.imported else about.rows_used
+    kept = about.rows_used - count_unanswered(Selection(context.run, make_view(context.run)))
     used = "all" if kept == about.rows_read else f"{kept:,}"
     notes = [f"Read {counted(about.rows_read, 'row')}, and used {used} of them.", *about.notes]
     return notes if about.floor is None else [*notes, f"Lower bounds stop at {amount(about.floor)}."]

@@ -4,29 +4,19 @@ from datetime import datetime, time
 from functools import partial
 from typing import Any
 
-import polars as pl
+from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui import table as grid
+from coverlens.dashboard.ui.blocks import Page
+from coverlens.engine.audit.rows import COMPUTED
+from coverlens.engine.core.text import NO_VALUE, amount, counted, readable
+from coverlens.engine.queries import tables
+from coverlens.engine.queries.context import RunContext
 
-from dashboard.context import RunContext
-from dashboard.ui import blocks
-from dashboard.ui import table as grid
-from dashboard.ui.blocks import Page
-from engine.audit.rows import COMPUTED, page_of_rows
-from engine.text import NO_VALUE, amount, counted, readable
-
-MOST_COLUMNS = 24
 LONGEST_CELL = 60
 
 
-def table(context: RunContext) -> pl.DataFrame:
-    address, selection = context.address, context.selection
-    start = grid.page_start(address, selection.count)
-    return page_of_rows(
-        selection, address.get("sort"), grid.is_descending(address), start, grid.PAGE_SIZE, MOST_COLUMNS
-    )
-
-
 def page(context: RunContext) -> Page:
-    selection, frame = context.selection, table(context)
+    selection, frame = context.selection, tables.rows(context)
     counts = {key: int(values[0]) for key, values in selection.tally().items()}
     missed = counts["below"] + counts["above"]
     answer = f"Of {counted(selection.count, 'row')}, none fell outside its interval."
@@ -54,8 +44,8 @@ def page(context: RunContext) -> Page:
     explanation = (
         "Click a heading to sort." if context.address.get("sort") else "Worst miss first. Click a heading to sort."
     )
-    if len(context.run.about.columns) > MOST_COLUMNS:
-        explanation += f" {MOST_COLUMNS} of the columns are shown; the export has them all."
+    if len(context.run.about.columns) > tables.MOST_COLUMNS:
+        explanation += f" {tables.MOST_COLUMNS} of the columns are shown; the export has them all."
     exports = [
         blocks.download(f"Export {counted(selection.count, 'row')} as {label}", context.api(f"export.{label.lower()}"))
         for label in ("CSV", "Parquet")
@@ -67,7 +57,7 @@ def page(context: RunContext) -> Page:
         grid.footer(lambda kind: context.api(f"rows.{kind}"), context.address, selection.count),
         blocks.actions(*exports),
     )
-    return Page("Which ones?", answer, [panel])
+    return Page(answer, [panel])
 
 
 def cell_text(value: Any) -> str:

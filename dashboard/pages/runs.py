@@ -2,33 +2,27 @@
 
 from dataclasses import replace
 
-import polars as pl
 from dash import html
 
-from dashboard.access import Visitor
-from dashboard.address import Address
-from dashboard.labelling import quoted_names
-from dashboard.ui import blocks
-from dashboard.ui import table as grid
-from dashboard.ui.blocks import Node, Page
-from dashboard.ui.controls import post_button
-from dashboard.wording import METHOD_NAMES
-from engine.opening import listing
-from engine.text import NO_VALUE, counted, level_text
-
-
-def table(visitor: Visitor) -> pl.DataFrame:
-    rows = (listing(visitor.store, entry) for entry in visitor.runs())
-    return pl.DataFrame([row | {"names": "; ".join(row["names"])} for row in rows], infer_schema_length=None)
+from coverlens.dashboard.access import Visitor
+from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui import table as grid
+from coverlens.dashboard.ui.blocks import Node, Page
+from coverlens.dashboard.ui.controls import post_button
+from coverlens.engine.audit.wording import METHOD_NAMES
+from coverlens.engine.building.opening import listing
+from coverlens.engine.core.address import PAGE_SIZE, Address
+from coverlens.engine.core.text import NO_VALUE, counted, level_text
+from coverlens.engine.store.audience import quoted_names
 
 
 def page(visitor: Visitor, address: Address) -> Page:
     entries = [listing(visitor.store, entry) for entry in visitor.runs()]
-    start = grid.page_start(address, len(entries))
-    rows = entries[start : start + grid.PAGE_SIZE]
-    new = blocks.actions(blocks.link("New audit", address.plain("new"), "button primary")) if visitor.can_edit else None
+    start = address.page_start(len(entries))
+    rows = entries[start : start + PAGE_SIZE]
+    new = blocks.actions(blocks.link("New audit", address.bare("new"), "button primary")) if visitor.can_edit else None
     if not entries:
-        return Page("All runs", "There is no run to show yet.", [new, _studies(visitor, address)])
+        return Page("There is no run to show yet.", [new, _studies(visitor, address)])
     shown = [
         grid.Column("name", "Name", lambda row: _names(address, row), False),
         replace(grid.verdict_column("tone"), cell=lambda row: row["label"] or NO_VALUE),
@@ -48,7 +42,7 @@ def page(visitor: Visitor, address: Address) -> Page:
         "Newest first. A name opens the run that was last given it, and an id always opens the same one.",
         *(blocks.notice(row["problem"]) for row in rows if row["problem"]),
         grid.table("Runs", rows, shown),
-        grid.footer(lambda kind: address.plain("api", f"runs.{kind}"), address, len(entries)),
+        grid.footer(lambda kind: address.bare("api", f"runs.{kind}"), address, len(entries)),
         new,
     )
     short = sum(entry["verdict"] == "short" for entry in entries)
@@ -56,11 +50,11 @@ def page(visitor: Visitor, address: Address) -> Page:
         f"{counted(len(entries), 'run')}, of which {short or 'none'} "
         f"{'fall' if short > 1 else 'falls'} short somewhere."
     )
-    return Page("All runs", answer, [runs, _jobs(visitor, address), _studies(visitor, address)])
+    return Page(answer, [runs, _jobs(visitor, address), _studies(visitor, address)])
 
 
 def _names(address: Address, row: grid.Row) -> Node:
-    link = blocks.link(row["name"], address.plain("runs", row["run"]))
+    link = blocks.link(row["name"], address.bare("runs", row["run"]))
     return html.Span([link, html.Br(), html.Small(f"also {', '.join(row['names'][1:])}")]) if row["names"][1:] else link
 
 
@@ -72,12 +66,12 @@ def _labels(row: grid.Row) -> str:
 
 def _delete_button(address: Address, row: grid.Row) -> Node:
     question = f"Delete {quoted_names(row['names'])} ({row['run']}) for good? Links to it will stop working."
-    return post_button("Delete", address.plain("actions", "runs", row["run"], "delete"), "plain", question)
+    return post_button("Delete", address.bare("actions", "runs", row["run"], "delete"), "plain", question)
 
 
 def _jobs(visitor: Visitor, address: Address) -> Node:
     links = [
-        blocks.link(f"{job.settings['name']}: {job.stage}", address.plain("jobs", job.id))
+        blocks.link(f"{job.settings['name']}: {job.stage}", address.bare("jobs", job.id))
         for job in visitor.audits_under_way()
     ]
     return blocks.section("Under way", None, blocks.sentences(links)) if links else None
@@ -87,7 +81,7 @@ def _studies(visitor: Visitor, address: Address) -> Node:
     links = [
         entry.problem
         or blocks.link(
-            f"{entry.name}: {entry.card['target']}, {entry.card['rows']:,} rows", address.plain("folds", entry.id)
+            f"{entry.name}: {entry.facts['target']}, {entry.facts['rows']:,} rows", address.bare("folds", entry.id)
         )
         for entry in visitor.studies()[:100]
     ]

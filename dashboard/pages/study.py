@@ -6,22 +6,21 @@ from typing import Any
 
 from dash import html
 
-from dashboard.access import Visitor
-from dashboard.address import Address
-from dashboard.figures import folds as figures
-from dashboard.figures.base import axis, chart, share_axis
-from dashboard.figures.pairs import dumbbells
-from dashboard.pages.job import background_status
-from dashboard.ui import blocks, controls
-from dashboard.ui import table as grid
-from dashboard.ui.blocks import Node, Page
-from dashboard.ui.shell import copy_link, simulated_label
-from engine.jobs.queue import Jobs
-from engine.pipeline import WINE
-from engine.studies.queries import Study, StudyView
-from engine.text import amount, counted, percent
+from coverlens.dashboard.access import Visitor
+from coverlens.dashboard.figures import folds as figures
+from coverlens.dashboard.figures.base import axis, chart, share_axis
+from coverlens.dashboard.figures.pairs import dumbbells
+from coverlens.dashboard.pages.job import background_status
+from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import table as grid
+from coverlens.dashboard.ui.blocks import Node, Page, simulated_label
+from coverlens.dashboard.ui.controls import copy_link
+from coverlens.engine.building.pipeline import WINE
+from coverlens.engine.core.address import Address
+from coverlens.engine.core.text import amount, counted, percent
+from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.studies.queries import Study, StudyView
 
-QUESTION = "How much of a cross-validated score is luck?"
 MISTAKE_NAMES = {
     "selection-noise": "Selecting from noise",
     "selection": "Real columns + noise",
@@ -58,28 +57,12 @@ def open_explorer(visitor: Visitor, reference: str, address: Address) -> Explore
     return Explorer(Study(visitor.store.studies.open(entry.id), visitor.lacks_rows_of(entry)), address)
 
 
-def document(explorer: Explorer) -> dict[str, Any]:
-    study, view = explorer.study, explorer.view
-    across, gain = study.across_k(view.a), study.gain(view)
-    return {
-        "study": study.id,
-        "metric": "accuracy" if study.about["classification"] else "r2",
-        **vars(view),
-        **across.filter(k=view.k).row(0, named=True),
-        "warnings": study.warnings(view),
-        "folds": study.fold_scores(view).to_dicts(),
-        "gain": vars(gain) | {"real": gain.real},
-        "mistakes": study.mistakes().to_dicts(),
-        "rows": across.to_dicts(),
-    }
-
-
 def page(visitor: Visitor, address: Address) -> Page:
     if address.path[1] == WINE and WINE not in visitor.store.studies:
         job = Jobs(visitor.store).find(WINE)
-        status = background_status(job, address.plain("actions", "wine"), visitor.can_edit)
+        status = background_status(job, address.bare("actions", "wine"), visitor.can_edit)
         answer = "The Wine study is computed once, in the background. This page opens when it is ready."
-        return Page(QUESTION, answer, [blocks.section("Progress", None, *status)], polling=bool(job and job.active))
+        return Page(answer, [blocks.section("Progress", None, *status)], polling=bool(job and job.active))
     explorer = open_explorer(visitor, address.path[1], address)
     about, view = explorer.study.about, explorer.view
     scores = explorer.study.fold_scores(view)["score"].to_numpy()
@@ -101,7 +84,7 @@ def page(visitor: Visitor, address: Address) -> Page:
         _mistakes(explorer),
         blocks.section("The data", None, blocks.sentences([described, *about["notes"]])),
     ]
-    return Page(QUESTION, answer, body)
+    return Page(answer, body)
 
 
 def _toolbar(explorer: Explorer) -> Node:

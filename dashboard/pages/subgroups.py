@@ -5,24 +5,25 @@ from dataclasses import replace
 
 import polars as pl
 
-from dashboard.address import Address
-from dashboard.context import RunContext
-from dashboard.figures import coverage as figures
-from dashboard.figures.base import chart, target_legend
-from dashboard.ui import blocks, controls
-from dashboard.ui import table as grid
-from dashboard.ui.blocks import Node, Page
-from dashboard.wording import VERDICT_WORDS
-from engine.audit import columns, coverage
-from engine.audit.filters import Filter
-from engine.audit.grouping import OTHER
-from engine.audit.summary import summarise
-from engine.text import NO_VALUE, counted, listed, percent
+from coverlens.dashboard.figures import coverage as figures
+from coverlens.dashboard.figures.base import chart, target_legend
+from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import table as grid
+from coverlens.dashboard.ui.blocks import Node, Page
+from coverlens.engine.audit import coverage
+from coverlens.engine.audit.summary import summarise
+from coverlens.engine.audit.wording import VERDICT_WORDS
+from coverlens.engine.core.address import PAGE_SIZE, Address
+from coverlens.engine.core.filter import Filter
+from coverlens.engine.core.text import NO_VALUE, counted, listed, percent
+from coverlens.engine.queries import tables
+from coverlens.engine.queries.context import RunContext
+from coverlens.engine.queries.tables import VERDICTS
+from coverlens.engine.runs import columns
+from coverlens.engine.runs.grouping import OTHER
 
-QUESTION = "For whom do they fail?"
 MOST_LINKED_VALUES = 60
 LONGEST_CHART_LINK = 200  # a grid has up to 288 of them
-VERDICTS = ("short", "unclear", "meets")
 TO_SETTLE = grid.Column(
     "rows_to_settle",
     "Rows to settle",
@@ -31,23 +32,14 @@ TO_SETTLE = grid.Column(
 )
 
 
-def chosen_column(context: RunContext) -> str:
-    about = context.run.about
-    return context.column("by") or next(iter([*about.audited, *about.columns]))
-
-
-def table(context: RunContext) -> pl.DataFrame:
-    return _arranged(context, _groups(context))
-
-
 def page(context: RunContext) -> Page:
-    name, cross = chosen_column(context), context.column("cross")
-    groups = _groups(context)
+    name, cross = tables.subgroup_column(context), context.column("cross")
+    groups = tables.all_subgroups(context)
     if groups.is_empty():
-        return Page(QUESTION, "No group here has enough rows to show.", [_toolbar(context, name, cross, groups)])
-    arranged = _arranged(context, groups)
-    start = grid.page_start(context.address, arranged.height)
-    rows = (arranged if context.printing else arranged.slice(start, grid.PAGE_SIZE)).to_dicts()
+        return Page("No group here has enough rows to show.", [_toolbar(context, name, cross, groups)])
+    arranged = tables.arranged(context, groups)
+    start = context.address.page_start(arranged.height)
+    rows = (arranged if context.printing else arranged.slice(start, PAGE_SIZE)).to_dicts()
     axes = coverage.grid_axes(context.selection, name, cross) if cross else []
     linker = _linker(context, axes)
 
@@ -66,7 +58,7 @@ def page(context: RunContext) -> Page:
     explanation = _explanation(context, groups)
     panel = blocks.section(title, explanation, *content) if rows else blocks.notice("No group has that verdict.")
     body = [_explained(context, name, groups), _toolbar(context, name, cross, groups), panel]
-    return Page(QUESTION, _answer(groups, f"{name} and {cross}" if cross else name), body)
+    return Page(_answer(groups, f"{name} and {cross}" if cross else name), body)
 
 
 def _explained(context: RunContext, name: str, groups: pl.DataFrame) -> Node:
@@ -74,39 +66,16 @@ def _explained(context: RunContext, name: str, groups: pl.DataFrame) -> Node:
     if "cross_group" in groups or not groups.filter(verdict="short").height:
         return None
     sentences = []
-    for finding in summarise(context.selection, group_widths=False)["findings"]:
-        inside = [
-            each["conditions"][0] for each in finding["includes"] if each["kind"] == "group" and each["conditions"]
-        ]
-        if finding["brief"] and (labels := [each["values"][0] for each in inside if each["column"] == name]):
-            sentences.append(f"The shortfall of {listed(labels)} comes from the rows where {finding['brief']}.")
+    for finding in summarise(context.selection, group_widths=False).findings:
+        inside = [each.conditions[0] for each in finding.includes if each.kind == "group" and each.conditions]
+        if finding.brief and (labels := [each.values[0] for each in inside if each.column == name]):
+            sentences.append(f"The shortfall of {listed(labels)} comes from the rows where {finding.brief}.")
     return blocks.notice(" ".join(sentences)) if sentences else None
-
-
-def _groups(context: RunContext) -> pl.DataFrame:
-    name, cross = chosen_column(context), context.column("cross")
-    selection = context.selection
-    return coverage.by_two_columns(selection, name, cross) if cross else coverage.by_columns(selection, [name])
-
-
-def _is_ordered(context: RunContext) -> bool:
-    return not context.column("cross") and columns.groups(context.run, chosen_column(context)).ordered
-
-
-def _arranged(context: RunContext, groups: pl.DataFrame) -> pl.DataFrame:
-    address = context.address
-    if show := address.choice("show", VERDICTS):
-        groups = groups.filter(verdict=show)
-    if not _is_ordered(context):
-        groups = groups.sort(pl.col("verdict").ne_missing("short"), "coverage", -pl.col("n"), maintain_order=True)
-    elif address.get("sort") == "group":  # numbers and dates sort by value, not as text
-        return groups.reverse() if grid.is_descending(address) else groups
-    return grid.sorted_by_address(groups, address)
 
 
 def _linker(context: RunContext, axes: coverage.GridAxes) -> Callable[[grid.Row], Address | None]:
     """Gives the address of a group's or a cell's rows; None for a cell that merges too many groups to list."""
-    name, cross = chosen_column(context), context.column("cross")
+    name, cross = tables.subgroup_column(context), context.column("cross")
     members = [axis[1] for axis in axes]
     current, overview = {condition.column: condition for condition in context.view.filters}, context.page()
 
@@ -147,8 +116,8 @@ def _explanation(context: RunContext, groups: pl.DataFrame) -> str:
             f"Each cell is its coverage: ● meets, ○ too few rows to tell, ◆ short.{click} To fit the grid, "
             "neighbouring values merge, and rare labels become (other)."
         )
-    elif context.printing and not _is_ordered(context) and groups.height > grid.PAGE_SIZE:
-        text += f" The chart has the first {grid.PAGE_SIZE} groups, and the table all."
+    elif context.printing and not tables.has_order(context) and groups.height > PAGE_SIZE:
+        text += f" The chart has the first {PAGE_SIZE} groups, and the table all."
     if groups.filter(pl.col("verdict") == "unclear", pl.col("ci_high") < context.view.rule.level).height:
         text += " Among many groups a few bars miss the promise by luck, so that alone does not make one short."
     return text
@@ -158,12 +127,12 @@ def _picture(
     context: RunContext, groups: pl.DataFrame, rows: list[grid.Row], axes: coverage.GridAxes, title: str
 ) -> Node:
     """A grid, or ordered groups, are drawn whole; other groups as on this page of the table."""
-    name, cross, linker = chosen_column(context), context.column("cross"), _linker(context, axes)
-    if cross or _is_ordered(context):
+    name, cross, linker = tables.subgroup_column(context), context.column("cross"), _linker(context, axes)
+    if cross or tables.has_order(context):
         show = context.address.get("show")
         rows = (groups.filter(verdict=show) if show and not cross else groups).to_dicts()
     else:
-        rows = rows[: grid.PAGE_SIZE]
+        rows = rows[:PAGE_SIZE]
     hrefs = (address.href if address else "" for address in map(linker, rows))
     links = [href if len(href) < LONGEST_CHART_LINK or not cross else "" for href in hrefs]
     if cross:
@@ -171,7 +140,9 @@ def _picture(
         return blocks.wide(chart("grid", figures.grid(rows, down, across, links), title), 140 + 64 * len(across))
     labels = [row["group"] for row in rows]
     return chart(
-        "groups", figures.dot_plot(rows, labels, context.view, links, name if _is_ordered(context) else None), title
+        "groups",
+        figures.dot_plot(rows, labels, context.view, links, name if tables.has_order(context) else None),
+        title,
     )
 
 
@@ -192,5 +163,5 @@ def _toolbar(context: RunContext, name: str, cross: str | None, groups: pl.DataF
         controls.select("Group by", "by", names, name),
         controls.select("Cross with", "cross", [n for n in names if n != name], cross, "Nothing", clearable=True),
         controls.switch("Show", verdicts),
-        None if context.run.imported else controls.switch("Evidence", evidence),
+        controls.switch("Evidence", evidence) if context.source.can("folds") else None,
     )

@@ -1,21 +1,14 @@
 """What did nobody think to check?"""
 
-import polars as pl
-
-from dashboard.context import RunContext
-from dashboard.figures.base import chart, target_legend
-from dashboard.figures.coverage import dot_plot
-from dashboard.ui import blocks
-from dashboard.ui import table as grid
-from dashboard.ui.blocks import Node, Page
-from engine.audit.weak_spots import WeakSpots, confirms_on_later_dates, detectable_faults, weak_spots
-from engine.text import counted, level_text, listed_names, miss_side, percent
-
-QUESTION = "What did nobody think to check?"
-
-
-def table(context: RunContext) -> pl.DataFrame:
-    return weak_spots(context.selection).table
+from coverlens.dashboard.figures.base import chart, target_legend
+from coverlens.dashboard.figures.coverage import dot_plot
+from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui import table as grid
+from coverlens.dashboard.ui.blocks import Node, Page
+from coverlens.engine.audit.links import spot_link
+from coverlens.engine.audit.weak_spots import WeakSpots, detectable_faults, weak_spots
+from coverlens.engine.core.text import counted, level_text, listed_names, miss_side, percent
+from coverlens.engine.queries.context import RunContext
 
 
 def page(context: RunContext) -> Page:
@@ -36,20 +29,18 @@ def page(context: RunContext) -> Page:
                 f"No weak spot was confirmed. One that held {level_text(caught['share'])} of the rows could still have "
                 f"been missed if its coverage were above {percent(caught['coverage'])}."
             )
-        return Page(QUESTION, answer, [blocks.side_by_side(blind, method)])
+        return Page(answer, [blocks.side_by_side(blind, method)])
     worst = spots.table.row(0, named=True)
     answer = (
         f"The search confirmed {counted(len(spots.filters), 'weak spot')}. Coverage falls to "
         f"{percent(worst['coverage'])} where {worst['description']}."
     )
-    return Page(
-        QUESTION, answer, [_confirmed(context, spots), _advice(context, spots), blocks.side_by_side(method, blind)]
-    )
+    return Page(answer, [_confirmed(context, spots), _advice(context, spots), blocks.side_by_side(method, blind)])
 
 
 def _confirmed(context: RunContext, spots: WeakSpots) -> Node:
     rows = spots.table.with_row_index("number", 1).to_dicts()
-    addresses = [context.page().filtered(conditions) for conditions in spots.filters]
+    addresses = [context.linked(spot_link(context.selection, conditions)) for conditions in spots.filters]
     shown = [
         grid.count_column("number", "Spot"),
         grid.Column(
@@ -71,7 +62,7 @@ def _confirmed(context: RunContext, spots: WeakSpots) -> Node:
 
 
 def _advice(context: RunContext, spots: WeakSpots) -> Node:
-    if context.run.imported:
+    if not context.source.can("calibration"):
         return None
     names = dict.fromkeys(condition.column for conditions in spots.filters for condition in conditions)
     lines = [
@@ -86,16 +77,12 @@ def _advice(context: RunContext, spots: WeakSpots) -> Node:
 
 
 def _method(context: RunContext, spots: WeakSpots) -> list[str]:
-    imported = context.run.imported
-    half = "the earlier half of the rows" if confirms_on_later_dates(context.run) else "a random half of the rows"
     lines = [
         f"{counted(len(context.run.about.searched), 'column')} were searched for slices of one to three conditions, "
-        f"on {half if imported else 'the out-of-fold training rows'}.",
+        f"on {context.source.words()['searched']}.",
         f"That gave {counted(spots.suspects, 'suspect')}, tested on {counted(spots.confirming_rows, 'other row')} "
         "with a correction for their number.",
     ]
-    if imported:
-        lines.append("A spot's link shows both halves, so it has about twice the rows given here.")
     if context.view.filters:
         lines.append("The search covers the whole run. Only the test is narrowed by your filters.")
     return lines

@@ -2,39 +2,33 @@
 
 import polars as pl
 
-from dashboard.context import RunContext
-from dashboard.figures import intervals
-from dashboard.figures.base import chart
-from dashboard.ui import blocks, controls
-from dashboard.ui import table as grid
-from dashboard.ui.blocks import Node, Page
-from engine.audit import columns, widths
-from engine.text import amount, counted
+from coverlens.dashboard.figures import intervals
+from coverlens.dashboard.figures.base import chart
+from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import table as grid
+from coverlens.dashboard.ui.blocks import Node, Page
+from coverlens.engine.audit import widths
+from coverlens.engine.core.address import PAGE_SIZE
+from coverlens.engine.core.text import amount, counted
+from coverlens.engine.queries import tables
+from coverlens.engine.queries.context import RunContext
+from coverlens.engine.runs import columns
 
-QUESTION = "Where is the model unsure?"
 FEWEST_ROWS = 10
 ALIKE = 1.15
 
 
-def chosen_column(context: RunContext) -> str:
-    return context.column("x") or widths.width_axes(context.run)[0]
-
-
-def table(context: RunContext) -> pl.DataFrame:
-    return widths.width_by(context.selection, chosen_column(context))
-
-
 def page(context: RunContext) -> Page:
-    name, target, address = chosen_column(context), context.run.about.target, context.address
+    name, target, address = tables.width_column(context), context.run.about.target, context.address
     picker = controls.toolbar(controls.select("Width against", "x", widths.width_axes(context.run), name))
     density = widths.density(context.selection, name)
     if density is None:
-        return Page(QUESTION, f"None of these rows has both a finite width and a value of {name}.", [picker])
-    groups = table(context)
+        return Page(f"None of these rows has both a finite width and a value of {name}.", [picker])
+    groups = tables.widths(context)
     if groups["median_width"].drop_nulls().is_empty():
-        return Page(QUESTION, f"No group of {name} has enough rows to show.", [picker])
-    start = grid.page_start(address, groups.height)
-    rows = (groups if context.printing else groups.slice(start, grid.PAGE_SIZE)).to_dicts()
+        return Page(f"No group of {name} has enough rows to show.", [picker])
+    start = address.page_start(groups.height)
+    rows = (groups if context.printing else groups.slice(start, PAGE_SIZE)).to_dicts()
     shown = [
         grid.text_column("group", name),
         grid.ROWS,
@@ -57,7 +51,7 @@ def page(context: RunContext) -> Page:
             grid.footer(lambda kind: context.api(f"widths.{kind}"), address, groups.height),
         ),
     ]
-    return Page(QUESTION, _answer(groups, name), body)
+    return Page(_answer(groups, name), body)
 
 
 def _map(context: RunContext, density: widths.Density, name: str) -> Node:

@@ -6,22 +6,23 @@ from typing import Any
 
 from dash import dcc, html
 
-from dashboard.address import Address
-from dashboard.wording import VERDICT_WORDS
-from engine.jobs.queue import Job
+from coverlens.engine.audit.wording import VERDICT_WORDS
+from coverlens.engine.core.address import Address
+from coverlens.engine.store.jobs import Job
 
 Node = Any
 
 
 @dataclass(frozen=True)
 class Page:
-    question: str
     answer: Node
     """The sentence, computed from the data, that the page opens with."""
     body: Sequence[Node] = field(default_factory=list)
     badge: Node = None
     polling: bool = False
     redirect: Address | None = None
+    question: str = ""
+    """In place of the one that the page is declared with."""
 
 
 def opening(page: Page, heading: Any = html.H1) -> Node:
@@ -70,6 +71,10 @@ def sentences(lines: Iterable[Node]) -> Node:
 
 def notice(*content: Node) -> Node:
     return html.P(list(content), className="notice")
+
+
+def simulated_label() -> Node:
+    return html.P("Simulated data: none of these rows is real.", className="simulated")
 
 
 def actions(*content: Node) -> Node:

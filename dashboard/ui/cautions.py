@@ -2,10 +2,10 @@
 
 from dash import html
 
-from dashboard.context import RunContext
-from dashboard.ui import blocks
-from dashboard.ui.blocks import Node
-from engine.audit import coverage, headline
+from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui.blocks import Node
+from coverlens.engine.audit import coverage, headline
+from coverlens.engine.queries.context import RunContext
 
 
 def verdict_cautions(context: RunContext) -> list[Node]:
@@ -23,6 +23,9 @@ def cautions(context: RunContext) -> list[Node]:
         notices.append(html.P(text, className="terms"))
     if context.selection.outcomes.unbounded is not None and context.selection.tally()["unbounded"].any():
         notices.append(blocks.notice("Infinite bounds count towards coverage, but verdicts rest on the other rows."))
+    if context.view.confirming:
+        everything = blocks.link("Use all rows", context.address.changed(evidence=None), "screen-only")
+        notices.append(blocks.notice("Only the half of the rows that the weak-spot search never saw. ", everything))
     if context.view.out_of_fold:
         notices.append(
             blocks.notice(

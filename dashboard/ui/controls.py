@@ -6,9 +6,12 @@ from urllib.parse import quote
 
 from dash import dcc, html
 
-from dashboard.address import Address
-from dashboard.ui.blocks import Node, link
+from coverlens.dashboard.ui.blocks import Node, link
+from coverlens.engine.core.address import Address
+from coverlens.engine.store.entry import Entry
 
+USUAL_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
+PICKER_RUNS = 30
 NAVIGATE = "@"
 """In place of a key: the control's value is a path to go to. If it ends in "?", the present query goes along.
 
@@ -78,6 +81,14 @@ def switch(label: str, options: Iterable[tuple[str, Address, bool]]) -> Node:
 def post_button(text: str, address: Address, style: str = "button", confirm: str = "") -> Node:
     """assets/actions.js sends the request and shows any refusal."""
     return html.Button(text, className=style, **data(post=address.href, confirm=confirm))
+
+
+def run_label(entry: Entry) -> str:
+    return f"{entry.name} · {entry.id}"
+
+
+def copy_link(address: Address) -> Node:
+    return html.Button("Copy link", className="button", **data(copy=address.href))
 
 
 def toolbar(*controls: Node) -> Node:

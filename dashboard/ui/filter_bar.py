@@ -3,14 +3,15 @@
 import numpy as np
 from dash import html
 
-from dashboard.context import RunContext
-from dashboard.ui.blocks import Node, link
-from dashboard.ui.controls import aria, select, text_box
-from engine.audit import columns
-from engine.audit.filters import Filter, day_text
-from engine.audit.grouping import MAX_GROUPS
-from engine.errors import CoverlensError
-from engine.text import counted, exact
+from coverlens.dashboard.ui.blocks import Node, link
+from coverlens.dashboard.ui.controls import aria, select, text_box
+from coverlens.engine.core.errors import CoverlensError
+from coverlens.engine.core.filter import Filter
+from coverlens.engine.core.text import counted, exact
+from coverlens.engine.queries.context import RunContext
+from coverlens.engine.runs import columns
+from coverlens.engine.runs.filters import day_text
+from coverlens.engine.runs.grouping import MAX_GROUPS
 
 
 def filter_bar(context: RunContext) -> Node:

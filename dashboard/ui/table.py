@@ -4,17 +4,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
 from dash import html
 
-from dashboard.address import Address
-from dashboard.ui.blocks import Node, link
-from dashboard.ui.controls import aria
-from dashboard.wording import VERDICT_WORDS
-from engine.errors import InputError
-from engine.text import NO_VALUE, amount, percent
+from coverlens.dashboard.ui.blocks import Node, link
+from coverlens.dashboard.ui.controls import aria
+from coverlens.engine.audit.wording import VERDICT_WORDS
+from coverlens.engine.core.address import PAGE_SIZE, Address
+from coverlens.engine.core.text import NO_VALUE, amount, percent
 
-PAGE_SIZE = 25
 LONGEST_UNWRAPPED = 36
 Row = dict[str, Any]
 
@@ -67,22 +64,6 @@ MEAN_WIDTH = amount_column("mean_width", "Mean width")
 SCORE = amount_column("interval_score", "Score", "width plus a penalty for each miss; lower is better")
 
 
-def sorted_by_address(frame: pl.DataFrame, address: Address) -> pl.DataFrame:
-    key = address.choice("sort", frame.columns)
-    return frame.sort(key, descending=is_descending(address), nulls_last=True, maintain_order=True) if key else frame
-
-
-def is_descending(address: Address) -> bool:
-    return address.choice("order", ("asc", "desc")) == "desc"
-
-
-def page_start(address: Address, total: int) -> int:
-    page, last = address.integer("page"), max(1, -(-total // PAGE_SIZE))
-    if page is not None and not 1 <= page <= last:
-        raise InputError(f"There is no page {page:,}: this table has {last:,}.")
-    return ((page or 1) - 1) * PAGE_SIZE
-
-
 def table(name: str, rows: Sequence[Row], columns: Sequence[Column], sortable: Address | None = None) -> Node:
     head = html.Tr([_heading(column, sortable) for column in columns])
     body = [html.Tr([_cell(column, row) for column in columns]) for row in rows]
@@ -97,7 +78,7 @@ def footer(files: Callable[[str], Address], address: Address | None = None, tota
     downloads = [html.A(kind.upper(), href=files(kind).href) for kind in ("csv", "json")]
     paging: list[Node] = []
     if address and total > PAGE_SIZE:
-        start = page_start(address, total)
+        start = address.page_start(total)
         page = start // PAGE_SIZE + 1
         paging = [
             link("← Previous", address.changed(page=page - 1)) if start else None,
@@ -111,7 +92,7 @@ def _heading(column: Column, address: Address | None) -> Node:
     style = "number" if column.is_number else ""
     if address is None:
         return html.Th(column.title, className=style, scope="col")
-    current, descending = address.get("sort") == column.key, is_descending(address)
+    current, descending = address.get("sort") == column.key, address.descending
     target = address.changed(sort=column.key, order="desc" if current and not descending else None)
     state = aria(sort="descending" if descending else "ascending") if current else {}
     return html.Th(link(column.title, target), className=style, scope="col", **state)

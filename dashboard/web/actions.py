@@ -2,14 +2,16 @@
 
 from flask import Blueprint, Response, request
 
-from dashboard.access import EDITOR_BLUEPRINT, current_visitor
-from dashboard.pages import new
-from dashboard.web.api import json_response, request_address
-from engine.errors import InputError
-from engine.jobs.queue import Jobs, sweep_job_id
-from engine.limits import MAX_UPLOAD_BYTES
-from engine.pipeline import WINE
-from engine.store.uploads import TOO_LARGE, Uploads
+from coverlens.dashboard.access import EDITOR_BLUEPRINT, current_visitor
+from coverlens.dashboard.pages import new
+from coverlens.dashboard.web.api import json_response, request_address
+from coverlens.engine.building.pipeline import WINE
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.flags import worded_for
+from coverlens.engine.core.limits import MAX_UPLOAD_BYTES
+from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.store.jobs import sweep_job_id
+from coverlens.engine.store.uploads import TOO_LARGE, Uploads
 
 routes = Blueprint(EDITOR_BLUEPRINT, __name__)
 
@@ -21,14 +23,15 @@ def upload() -> Response:
         raise InputError(TOO_LARGE)
     request.max_content_length = MAX_UPLOAD_BYTES + 1
     upload_id = Uploads(current_visitor().store.home).save(request.args.get("name", ""), request.stream)
-    return json_response({"upload": upload_id, "go": request_address().plain("new").changed(upload=upload_id).href})
+    return json_response({"upload": upload_id, "go": request_address().bare("new").changed(upload=upload_id).href})
 
 
 @routes.post("/actions/start")
 def start() -> Response:
     visitor, address = current_visitor(), request_address()
-    job_id = Jobs(visitor.store).submit(*new.job_request(visitor, address), form=request.query_string.decode())
-    return json_response({"job": job_id, "go": address.plain("jobs", job_id).href})
+    with worded_for("form"):
+        job_id = Jobs(visitor.store).submit(*new.job_request(visitor, address), form=request.query_string.decode())
+    return json_response({"job": job_id, "go": address.bare("jobs", job_id).href})
 
 
 @routes.post("/actions/jobs/<job_id>/cancel")

@@ -7,19 +7,21 @@ import polars as pl
 from flask import Blueprint, Response, current_app, request
 from werkzeug.utils import secure_filename
 
-from dashboard.access import current_visitor
-from dashboard.address import Address
-from dashboard.formats import csv_chunks, to_json
-from dashboard.pages import compare, runs, study
-from dashboard.report import report_html
-from dashboard.routing import RUN_TABLES
-from engine.audit.rows import export_rows
-from engine.audit.summary import NO_ROWS, summarise
-from engine.comparing.telling import document
-from engine.errors import NotFoundError
-from engine.jobs.queue import Job, Jobs
-from engine.pipeline import WINE
-from engine.store.files import parquet_bytes
+from coverlens.dashboard.access import current_visitor
+from coverlens.dashboard.pages import compare, study
+from coverlens.dashboard.pages.registry import RUN_TABLES
+from coverlens.dashboard.report import report_html
+from coverlens.engine.audit.rows import export_rows
+from coverlens.engine.audit.summary import NO_ROWS, summarise
+from coverlens.engine.building.pipeline import WINE
+from coverlens.engine.comparing.telling import document
+from coverlens.engine.core.address import Address
+from coverlens.engine.core.errors import NotFoundError
+from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.queries.formats import csv_chunks, to_json
+from coverlens.engine.queries.tables import listing_table
+from coverlens.engine.store.files import parquet_bytes
+from coverlens.engine.store.jobs import Job
 
 WINE_PATIENCE_SECONDS = 20
 routes = Blueprint("api", __name__)
@@ -35,7 +37,8 @@ def json_response(content: Any, status: int = 200) -> Response:
 
 @routes.get("/api/runs.<any(json, csv):kind>")
 def all_runs(kind: str) -> Response:
-    return _table(runs.table(current_visitor()), "runs", kind)
+    visitor = current_visitor()
+    return _table(listing_table(visitor.store, visitor.runs()), "runs", kind)
 
 
 @routes.get("/api/runs/<path:reference>/<name>.<kind>")
@@ -45,7 +48,7 @@ def run_file(reference: str, name: str, kind: str) -> Response:
     stem = f"{context.entry.name}-{context.entry.id}-{name}"
     match name, kind:
         case "summary", "json":
-            return json_response(summarise(context.selection))
+            return json_response(summarise(context.selection).to_json())
         case "report", "html":
             return _attachment(report_html(context), "text/html", f"{stem}.html")
         case "export", "csv":
@@ -55,12 +58,7 @@ def run_file(reference: str, name: str, kind: str) -> Response:
             return _attachment(content, "application/vnd.apache.parquet", f"{stem}.parquet")
         case _, "json" | "csv" if name in RUN_TABLES:
             selection, rule = context.selection, context.view.rule
-            facts = {
-                "run": context.entry.id,
-                "level": rule.level,
-                "method": rule.method or "imported",
-                "n": selection.count,
-            }
+            facts = {"run": context.entry.id, "level": rule.level, "method": rule.method, "n": selection.count}
             if not selection.count:
                 return _table(pl.DataFrame(), stem, kind, facts | {"message": NO_ROWS})
             return _table(RUN_TABLES[name](context), stem, kind, facts)
@@ -88,7 +86,7 @@ def fold_study(reference: str, kind: str) -> Response:
         time.sleep(0.2)
     explorer = study.open_explorer(visitor, reference, request_address())
     if kind == "json":
-        return json_response(study.document(explorer))
+        return json_response(explorer.study.document(explorer.view))
     return _table(explorer.study.across_k(explorer.view.a), f"folds-{explorer.study.id}", kind)
 
 

@@ -11,15 +11,15 @@ import threading
 import time
 from typing import Any
 
-from engine.environment import Environment, variable
-from engine.store import Store
+from coverlens.engine.core.environment import Environment, variable
+from coverlens.engine.store import Store
 
 EXPIRY_SECONDS = 600
 _settings = Environment.read()
 
 bind = f"0.0.0.0:{_settings.port}"
 workers = _settings.workers
-worker_class = "dashboard.web.worker.Worker"
+worker_class = "coverlens.dashboard.web.worker.Worker"
 # These threads start on demand and only talk to visitors; lanes.py has those that compute.
 # A connection may need two file descriptors, of the usual 1,024.
 threads = 400
@@ -37,7 +37,7 @@ def on_starting(arbiter: Any) -> None:
     os.environ.setdefault("LOKY_MAX_CPU_COUNT", str(_settings.most_at_once))  # small hosts show many cores
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s %(message)s")
     logging.getLogger("coverlens").setLevel(_settings.log_level or "INFO")
-    subprocess.run([sys.executable, "-P", "-m", "dashboard.cli.built_ins"], check=False)
+    subprocess.run([sys.executable, "-P", "-m", "coverlens.dashboard.cli.built_ins"], check=False)
 
 
 def post_worker_init(worker: Any) -> None:

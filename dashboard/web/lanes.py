@@ -18,7 +18,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.wrappers import Response
 from werkzeug.wsgi import get_input_stream
 
-from dashboard.web.api import json_response
+from coverlens.dashboard.web.api import json_response
 
 MOST_REQUEST_BYTES = 1_000_000
 MOST_BYTES_IN_MEMORY = 1 << 17

@@ -8,9 +8,9 @@ from flask import Flask, Response, g, request
 from flask.typing import ResponseReturnValue
 from flask_compress import Compress
 
-from dashboard.access import ForbiddenError, SignInRequiredError
-from dashboard.web.api import json_response, request_address
-from engine.errors import CoverlensError, NotFoundError, StoreError, WithheldError
+from coverlens.dashboard.access import ForbiddenError, SignInRequiredError
+from coverlens.dashboard.web.api import json_response, request_address
+from coverlens.engine.core.errors import CoverlensError, NotFoundError, StoreError, WithheldError
 
 STATUSES = {NotFoundError: 404, SignInRequiredError: 401, ForbiddenError: 403, WithheldError: 403, StoreError: 503}
 SCRIPTS = "/_dash-component-suites/"

@@ -13,9 +13,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from dashboard.access import Role
-from engine.environment import Environment
-from engine.store.files import writing
+from coverlens.dashboard.access import Role
+from coverlens.engine.core.environment import Environment
+from coverlens.engine.store.files import writing
 
 LIFETIME_SECONDS = 14 * 86_400
 

@@ -13,15 +13,15 @@ import cachetools
 from flask import Blueprint, Response, jsonify, make_response, redirect, request
 from flask.typing import ResponseReturnValue
 
-from dashboard.access import SignInRequiredError, current_visitor
-from dashboard.address import Address
-from dashboard.resources import ASSETS, templates
-from dashboard.web.responses import came_by_https
-from dashboard.web.sessions import LIFETIME_SECONDS, Sessions
-from engine.environment import Environment
-from engine.errors import NotFoundError
-from engine.pipeline import WINE
-from engine.store import Store
+from coverlens.dashboard.access import SignInRequiredError, current_visitor
+from coverlens.dashboard.resources import ASSETS, templates
+from coverlens.dashboard.web.responses import came_by_https
+from coverlens.dashboard.web.sessions import LIFETIME_SECONDS, Sessions
+from coverlens.engine.building.pipeline import WINE
+from coverlens.engine.core.address import Address
+from coverlens.engine.core.environment import Environment
+from coverlens.engine.core.errors import NotFoundError
+from coverlens.engine.store import Store
 
 COOKIE = "coverlens"
 MOST_FAILURES = 5

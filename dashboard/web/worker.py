@@ -10,7 +10,7 @@ from typing import Any
 from gunicorn.util import close_graceful
 from gunicorn.workers.gthread import TConn, ThreadWorker
 
-from engine.environment import Environment
+from coverlens.engine.core.environment import Environment
 
 SLOWEST_BYTES_A_SECOND = 1000
 MOST_UNSENT_BYTES = 128_000

@@ -7,12 +7,13 @@ from typing import Protocol
 import numpy as np
 from scipy.special import xlogy
 
-from engine.arrays import Floats, Ints, Mask
-from engine.audit import columns
-from engine.audit.filters import Filter, day_text
-from engine.audit.grouping import bin_codes, quantile_cuts
-from engine.run import Run
-from engine.text import MISSING, exact
+from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.core.filter import Filter
+from coverlens.engine.core.text import MISSING, exact
+from coverlens.engine.runs import columns
+from coverlens.engine.runs.filters import day_text
+from coverlens.engine.runs.grouping import bin_codes, quantile_cuts
+from coverlens.engine.runs.run import Run
 
 RANGE_STEPS = 50
 FEWEST_ROWS = 12

@@ -7,22 +7,21 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats, Ints
-from engine.audit import verdicts
-from engine.audit.columns import follows_outcome, groups, rare_labels, source_column
-from engine.audit.disclosure import large_groups
-from engine.audit.grouping import OTHER, Grouping, coarsen, quantile_bins, range_labels
-from engine.audit.selection import Partition, Selection, Tally
-from engine.audit.unanswered import count_unanswered
-from engine.audit.view import View
-from engine.policy import MATERIAL_SHARE
-from engine.run import Run
+from coverlens.engine.audit import verdicts
+from coverlens.engine.audit.disclosure import large_groups
+from coverlens.engine.audit.policy import MATERIAL_SHARE
+from coverlens.engine.audit.selection import Partition, Selection, Tally
+from coverlens.engine.audit.unanswered import count_unanswered
+from coverlens.engine.audit.view import View
+from coverlens.engine.core.arrays import Floats, Ints
+from coverlens.engine.runs.columns import follows_outcome, groups, rare_labels, source_column
+from coverlens.engine.runs.grouping import OTHER, Grouping, coarsen, quantile_bins, range_labels
+from coverlens.engine.runs.run import Run
 
 GridAxes = list[tuple[Grouping, dict[str, tuple[str, ...]]]]
 Deciles = dict[str, tuple[Partition, list[str]]]
 """For each kind of decile, the rows cut into tenths, and the range of each."""
 CROSS_ROWS, CROSS_COLUMNS = 24, 12
-ONE_WIDTH = 1e-4
 THREADED_ROWS = 50_000
 JUDGED_DECILES = ("predicted", "width")
 DECILES = (*JUDGED_DECILES, "actual")
@@ -161,7 +160,11 @@ def _without_verdicts(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def cut_deciles(selection: Selection, kinds: Sequence[str]) -> Deciles:
-    values = [_decile_values(selection, kind) for kind in kinds]
+    outcomes = selection.outcomes
+    values = [
+        selection.take(outcomes.actual) if kind == "actual" else outcomes.ranking(kind, selection.measures)
+        for kind in kinds
+    ]
     with ThreadPoolExecutor(len(kinds)) as pool:  # sorting releases the GIL
         cut = partial(_deciles, rough=bool(selection.run.about.smallest_group))
         bins = zip(kinds, (pool.map if selection.count > THREADED_ROWS else map)(cut, values), strict=True)
@@ -187,20 +190,6 @@ def judge_deciles(selection: Selection, bins: Deciles, widths: bool) -> pl.DataF
     )
     table = labels.hstack(pl.concat(figures))
     return table.hstack(pl.concat(map(selection.widths, partitions))) if widths else table
-
-
-def _decile_values(selection: Selection, kind: str) -> Floats:
-    """NaN where a bound is infinite."""
-    if kind == "actual":
-        return selection.take(selection.outcomes.actual)
-    measures = selection.measures
-    if kind == "predicted":
-        return ((measures["lower"] + measures["upper"]) / 2).to_numpy()
-    # Equal widths differ in their last digits, by the rounding of their bounds.
-    widths, least, most = measures["width"], *measures.select(low=pl.min("width"), high=pl.max("width")).row(0)
-    if most is not None and most - least <= ONE_WIDTH * most:
-        return (widths * 0 + most).to_numpy()
-    return widths.cast(pl.Float32).to_numpy()
 
 
 def _deciles(values: Floats, rough: bool) -> tuple[Ints, list[str]]:

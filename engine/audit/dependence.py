@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Ints
-from engine.audit.columns import groups
-from engine.audit.evidence import Groups, Units, correlation, move_together
-from engine.audit.outcomes import COVERED, outcomes
-from engine.audit.view import Rule
-from engine.memo import memoized
-from engine.run import Run, UnitKind
+from coverlens.engine.audit.evidence import Groups, Units, correlation, move_together
+from coverlens.engine.core.arrays import Ints
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.runs.columns import groups
+from coverlens.engine.runs.run import Run, UnitKind
+from coverlens.engine.sources import source_of
+from coverlens.engine.sources.source import BoundsRule
 
 MOST_DATES = 4_096
 CLOCKS: tuple[UnitKind, ...] = ("time", "origin")
@@ -35,12 +35,12 @@ def assumed(run: Run) -> Dependence:
 
 
 @memoized
-def seen(run: Run, rule: Rule, out_of_fold: bool) -> Dependence:
+def seen(run: Run, rule: BoundsRule, out_of_fold: bool) -> Dependence:
     """The kinds whose rows miss together. Idle dates and entities cost no evidence."""
     kinds = assumed(run).kinds
     if not kinds:
         return Dependence(())
-    missed = outcomes(run, rule, out_of_fold).side != COVERED
+    missed = ~source_of(run).outcomes(rule, out_of_fold).covered
     rows, count = slice(len(missed)), len(missed)
     misses = Groups.of_misses(missed, None, np.array([count]), np.array([missed.sum()]))
     copies = run.units("copy")

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from engine.errors import WithheldError
-from engine.limits import SMALLEST_GROUP
-from engine.run import Run
-from engine.store.labels import public_columns
-from engine.store.record import Record
+from coverlens.engine.core.errors import WithheldError
+from coverlens.engine.core.limits import SMALLEST_GROUP
+from coverlens.engine.runs.run import Run
+from coverlens.engine.store.labels import public_columns
+from coverlens.engine.store.record import Record
 
 if TYPE_CHECKING:
-    from engine.audit.selection import Selection
+    from coverlens.engine.audit.selection import Selection
 
 SETTINGS_WITH_VALUES = ("filter", "derive", "missing", "not_missing", "params", "search")
 
@@ -46,6 +46,7 @@ class _Withholding:
             "columns": {name: about.columns[name] for name in self._shown},
             "notes": quoting_only(list(self._shown), about.notes),
             "settings": {key: value for key, value in about.settings.items() if key not in SETTINGS_WITH_VALUES},
+            "estimator_object": about.estimator_object and about.settings["estimator"],
             "smallest_group": SMALLEST_GROUP,
         }
 

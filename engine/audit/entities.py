@@ -5,12 +5,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from engine.audit import verdicts
-from engine.audit.coverage import judge
-from engine.audit.dependence import has_entity_groups
-from engine.audit.outcomes import COVERED
-from engine.audit.selection import Partition, Selection
-from engine.reading.cells import as_text
+from coverlens.engine.audit import verdicts
+from coverlens.engine.audit.coverage import judge
+from coverlens.engine.audit.dependence import has_entity_groups
+from coverlens.engine.audit.selection import Partition, Selection
+from coverlens.engine.reading.cells import as_text
 
 MOST_SUSPECTS = 200
 GROSS_MULTIPLE = 3  # of the promised miss rate: entities differ by nature, and a few always trail
@@ -24,7 +23,7 @@ def outlying_entities(selection: Selection) -> tuple[pl.DataFrame, Partition] | 
         return None
     own = selection.take(entities) + 1  # 0 names no entity
     rows = np.bincount(own)
-    misses = np.bincount(own[selection.side != COVERED], minlength=len(rows))
+    misses = np.bincount(own[~selection.covered], minlength=len(rows))
     risk = verdicts.ENTITIES_RISK / np.count_nonzero(rows)
     # Only those that would be short as independent rows can be short at all, which spares weighing the rest.
     is_gross = misses >= rows * min(GROSS_MULTIPLE * (1 - level), 1 - level / 2)

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc, ndtri, stdtrit
 
-from engine.arrays import Floats, Ints
-from engine.audit.verdicts import ERROR_BAR_TAIL, shortfall_p
+from coverlens.engine.audit.verdicts import ERROR_BAR_TAIL, shortfall_p
+from coverlens.engine.core.arrays import Floats, Ints
 
 FEWEST_BLOCKS, MOST_BLOCKS = 5, 12
 BLOCK_RATIO = 4

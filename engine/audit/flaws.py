@@ -1,21 +1,19 @@
 """Findings that coverage alone hides: missing, infinite and crossed bounds, useless width, lopsided misses, leaks."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy.special import betainc
 
-from engine.audit import coverage
-from engine.audit.finding import Finding, Kind, link
-from engine.audit.outcomes import COVERED
-from engine.audit.selection import Selection
-from engine.audit.unanswered import wholly_unanswered
-from engine.intervals.ranks import miss_rate
-from engine.policy import MATERIAL_SHARE, is_worse_than_no_model
-from engine.text import amount, counted, is_among, listed_names, percent
+from coverlens.engine.audit import coverage
+from coverlens.engine.audit.links import link
+from coverlens.engine.audit.policy import MATERIAL_SHARE, is_worse_than_no_model
+from coverlens.engine.audit.results import Finding, FindingKind, Overall
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.audit.unanswered import wholly_unanswered
+from coverlens.engine.core.text import amount, counted, is_among, listed_names, percent
+from coverlens.engine.intervals.ranks import miss_rate
 
-Figures = dict[str, Any]
 OVER_COVERAGE = 0.3  # of α
 LOPSIDED_SHARE = 0.9
 LOPSIDED_RISK = 1e-3
@@ -23,13 +21,13 @@ MOST_PLACES = 2
 MANY_ZEROS = 0.1
 
 
-def flaws(selection: Selection, overall: Figures) -> list[Finding]:
+def flaws(selection: Selection, overall: Overall) -> list[Finding]:
     """Those that reach the headline first."""
     kinds = _unanswered, _unbounded, _crossed, _too_wide, _zeros, _one_sided, _leaks
     return sorted((found for kind in kinds for found in kind(selection, overall)), key=lambda found: not found.brief)
 
 
-def _counted(kind: Kind, count: int, total: int, predicate: str, more: str, address: str) -> Iterator[Finding]:
+def _counted(kind: FindingKind, count: int, total: int, predicate: str, more: str, address: str) -> Iterator[Finding]:
     """A finding about a share of the rows, which is a warning if the share is material."""
     if count:
         brief = f"{percent(count / total)} of rows {predicate}." if count > MATERIAL_SHARE * total else None
@@ -37,57 +35,55 @@ def _counted(kind: Kind, count: int, total: int, predicate: str, more: str, addr
         yield Finding(kind, kind, "warning" if brief else "note", text, address, count, brief)
 
 
-def _unanswered(selection: Selection, overall: Figures) -> Iterator[Finding]:
-    count, more = overall["unanswered"], "They count in no figure here."
+def _unanswered(selection: Selection, overall: Overall) -> Iterator[Finding]:
+    count, more = overall.unanswered, "They count in no figure here."
     audited = selection.run.about.audited if count else []
     if places := [is_among(name, labels) for name in audited if (labels := wholly_unanswered(selection, name))]:
         more += f" No row has one where {', nor where '.join(places[:MOST_PLACES])}."
-    total = overall["n"] + count
+    total = overall.n + count
     return _counted("unanswered", count, total, "have a true value but no interval", more, link(selection))
 
 
-def _unbounded(selection: Selection, overall: Figures) -> Iterator[Finding]:
-    count = overall["unbounded"]
+def _unbounded(selection: Selection, overall: Overall) -> Iterator[Finding]:
+    count = overall.unbounded
     more = "Nothing is left to judge."
-    if count < overall["n"]:
-        more = f"Verdicts rest on the others, of which {percent(overall['bounded_coverage'])} are covered."
+    if count < overall.n:
+        more = f"Verdicts rest on the others, of which {percent(overall.bounded_coverage)} are covered."
     address = link(selection, "rows", sort="width", order="desc")
-    return _counted("unbounded", count, overall["n"], "have an infinite bound", more, address)
+    return _counted("unbounded", count, overall.n, "have an infinite bound", more, address)
 
 
-def _crossed(selection: Selection, overall: Figures) -> Iterator[Finding]:
-    more = "They cover nothing." if overall["crossed"] else "Their bounds were put in order."
-    if not selection.run.imported:
-        more = "Each shrank to a single value."
+def _crossed(selection: Selection, overall: Overall) -> Iterator[Finding]:
+    more = "They cover nothing." if overall.crossed else selection.source.repair
     predicate, address = "had the lower bound above the upper", link(selection, "rows", sort="width")
-    return _counted("crossed", overall["repaired"], overall["n"], predicate, more, address)
+    return _counted("crossed", overall.repaired, overall.n, predicate, more, address)
 
 
-def _too_wide(selection: Selection, overall: Figures) -> Iterator[Finding]:
+def _too_wide(selection: Selection, overall: Overall) -> Iterator[Finding]:
     level, address = selection.view.rule.level, link(selection, "widths")
     if is_worse_than_no_model(overall):
-        cause = "They are too wide to be of use" if overall["coverage"] >= level else "They are of no use"
-        times = 1 - overall["skill"]
+        cause = "They are too wide to be of use" if overall.coverage >= level else "They are of no use"
+        times = 1 - (overall.skill or 0)
         size = f"{amount(times)} times" if times >= 2 else f"{percent(times - 1)} above"
         text = (
             f"The intervals are worse than no model: their score is {size} that of one fixed interval between the "
             f"quantiles of “{selection.run.about.target}”."
         )
-        yield Finding("too-wide", "too-wide", "warning", text, address, overall["n"], f"{cause}: worse than no model.")
-    elif not overall["unbounded"] and overall["ci_low"] > level + OVER_COVERAGE * (1 - level):
-        text = f"Coverage is {percent(overall['coverage'])}, well over the promise: narrower intervals might do."
-        address = address if selection.run.imported else link(selection, "methods")
-        yield Finding("over-covered", "too-wide", "note", text, address, overall["n"])
+        yield Finding("too-wide", "too-wide", "warning", text, address, overall.n, f"{cause}: worse than no model.")
+    elif not overall.unbounded and overall.ci_low > level + OVER_COVERAGE * (1 - level):
+        text = f"Coverage is {percent(overall.coverage)}, well over the promise: narrower intervals might do."
+        address = link(selection, "methods") if selection.source.can("methods") else address
+        yield Finding("over-covered", "too-wide", "note", text, address, overall.n)
 
 
-def _zeros(selection: Selection, overall: Figures) -> Iterator[Finding]:
+def _zeros(selection: Selection, overall: Overall) -> Iterator[Finding]:
     others = selection.outcomes.actual != 0
     zeros = selection.count - int(np.count_nonzero(selection.take(others)))
-    if overall["verdict"] == "short" or not MANY_ZEROS * selection.count <= zeros < selection.count:
+    if overall.verdict == "short" or not MANY_ZEROS * selection.count <= zeros < selection.count:
         return
     rest = selection.narrowed(others)
     if coverage.overall_verdict(rest) == "short":
-        target, share, count = selection.run.about.target, percent((rest.side == COVERED).mean()), rest.count
+        target, share, count = selection.run.about.target, percent(rest.covered.mean()), rest.count
         text = (
             f"“{target}” is zero in {percent(zeros / selection.count)} of rows, and those carry the overall figure: "
             f"{share} of the other {counted(count, 'row')} are covered."
@@ -96,10 +92,10 @@ def _zeros(selection: Selection, overall: Figures) -> Iterator[Finding]:
         yield Finding("zeros", "overall", "warning", text, link(selection, "deciles"), count, brief)
 
 
-def _one_sided(selection: Selection, overall: Figures) -> Iterator[Finding]:
-    side = max("below", "above", key=overall.__getitem__)
-    most, misses, weight = overall[side], overall["n"] - overall["covered"], overall["n_effective"] / overall["n"]
-    over_its_share = most > overall["n"] * miss_rate(selection.view.rule.level) / 2
+def _one_sided(selection: Selection, overall: Overall) -> Iterator[Finding]:
+    side = "above" if overall.above > overall.below else "below"
+    most, misses, weight = getattr(overall, side), overall.n - overall.covered, overall.n_effective / overall.n
+    over_its_share = most > overall.n * miss_rate(selection.view.rule.level) / 2
     if not (all(selection.outcomes.ends) and over_its_share and most >= LOPSIDED_SHARE * misses):
         return
     if betainc(most * weight, (misses - most) * weight + 1, 0.5) <= LOPSIDED_RISK:
@@ -109,16 +105,16 @@ def _one_sided(selection: Selection, overall: Figures) -> Iterator[Finding]:
         yield Finding("one-sided", "one-sided", "warning", text, link(selection, "rows"), most, brief)
 
 
-def _leaks(selection: Selection, overall: Figures) -> Iterator[Finding]:
+def _leaks(selection: Selection, overall: Overall) -> Iterator[Finding]:
     about, address = selection.run.about, link(selection, "rows")
     for leak in about.leaks:
         name = f"leak: {leak}"
         if left_out := about.left_out.get(leak):
             text = f"Left {listed_names(left_out)} out of the model, because {leak}. Name it as a feature to keep it."
-            yield Finding(name, "leak", "note", text, address, overall["n"])
+            yield Finding(name, "leak", "note", text, address, overall.n)
         else:
             text = f"A feature may give the target away: {leak}. If it is not known in advance, drop it."
-            yield Finding(name, "leak", "warning", text, address, overall["n"], "A feature may give the target away.")
+            yield Finding(name, "leak", "warning", text, address, overall.n, "A feature may give the target away.")
     if about.split and not about.forward:
         brief = "They were not tested on later dates."
-        yield Finding("leak: time", "leak", "warning", about.split, link(selection), overall["n"], brief)
+        yield Finding("leak: time", "leak", "warning", about.split, link(selection), overall.n, brief)

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
-from engine.audit import verdicts
-from engine.audit.coverage import judge
-from engine.audit.outcomes import training_bounds
-from engine.audit.selection import Selection
-from engine.errors import InputError, WithheldError
-from engine.memo import memoized
-from engine.run import Run
+from coverlens.engine.audit import verdicts
+from coverlens.engine.audit.coverage import judge
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.core.errors import InputError, WithheldError
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources.fitted import training_bounds
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class FoldSpread:
 
 def fold_spread(selection: Selection) -> FoldSpread:
     run, view = selection.run, replace(selection.view, out_of_fold=True)
-    run.require_folds("The fold spread")
+    selection.source.require("folds", "The fold spread")
     fits, first = run.fits(), run.about.rows_audited
     training = Selection(run, view).narrowed(_is_training(run))
     if training.rows is None or not training.count:

@@ -7,11 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from engine.audit.columns import follows_outcome
-from engine.audit.finding import Finding, link
-from engine.audit.selection import Selection
-from engine.audit.view import default_tolerance
-from engine.text import counted, is_among, level_text, percent
+from coverlens.engine.audit.links import link
+from coverlens.engine.audit.results import Finding, Overall, Verdict
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.audit.view import default_tolerance
+from coverlens.engine.core.text import counted, is_among, level_text, percent
+from coverlens.engine.runs.columns import follows_outcome
 
 Figures = dict[str, Any]
 MOST_NAMED = 2
@@ -27,24 +28,24 @@ FLAW_LABELS = {
 
 @dataclass(frozen=True)
 class Headline:
-    verdict: str
+    verdict: Verdict
     label: str
     tone: str
     """The verdict, or "warning" where a flaw overshadows it."""
     headline: str
 
 
-def headline(selection: Selection, overall: Figures, groups: pl.DataFrame, findings: Sequence[Finding]) -> Headline:
+def headline(selection: Selection, overall: Overall, groups: pl.DataFrame, findings: Sequence[Finding]) -> Headline:
     short = [finding for finding in findings if finding.tone == "short"]
     warnings = [finding for finding in findings if finding.tone == "warning"]
-    verdict = "short" if short else overall["verdict"]
+    verdict: Verdict = "short" if short else overall.verdict
     sentences = [_opening(selection, overall, short, warnings), *dict.fromkeys(str(each.brief) for each in warnings)]
     if verdict == "meets" and groups.height:
         sentences.append(_groups_sentence(selection, groups))
     text = " ".join([*sentences, *cautions(selection, verdict == "short")])
     if short:
         return Headline(
-            verdict, "Falls short" if overall["verdict"] == "short" else "Falls short in places", "short", text
+            verdict, "Falls short" if overall.verdict == "short" else "Falls short in places", "short", text
         )
     if label := next((FLAW_LABELS[each.id] for each in warnings if each.id in FLAW_LABELS), None):
         return Headline(verdict, label, "warning", text)
@@ -88,34 +89,34 @@ def unjudged(selection: Selection, groups: pl.DataFrame) -> list[Finding]:
     return [Finding("unjudged", "unjudged", "unclear", text, address, unclear.height)]
 
 
-def _opening(selection: Selection, overall: Figures, short: Sequence[Finding], warnings: Sequence[Finding]) -> str:
-    promised, bounded = level_text(selection.view.rule.level), overall["n"] - overall["unbounded"]
+def _opening(selection: Selection, overall: Overall, short: Sequence[Finding], warnings: Sequence[Finding]) -> str:
+    promised, bounded = level_text(selection.view.rule.level), overall.n - overall.unbounded
     if not bounded:
         return f"These intervals cannot be judged against their {promised} promise."
-    held = f"{percent(overall['bounded_coverage'])} of {_rows(selection, overall, bounded)}"
+    held = f"{percent(overall.bounded_coverage)} of {_rows(selection, overall, bounded)}"
     where = _where([str(finding.brief) for finding in takewhile(lambda finding: finding.brief, short)])
-    if overall["verdict"] == "short":  # only the places that rank before the overall finding are worse than it
+    if overall.verdict == "short":  # only the places that rank before the overall finding are worse than it
         worst = f" They are worst where {where}." if where else ""
         return f"These intervals fall short: they promise {promised} and hold only {held}.{worst}"
     if where:
-        doubt = "" if overall["verdict"] == "meets" else ", which is not shown to keep it"
+        doubt = "" if overall.verdict == "meets" else ", which is not shown to keep it"
         return f"These intervals fall short of their {promised} promise where {where}. Overall they hold {held}{doubt}."
-    if overall["verdict"] == "meets":
+    if overall.verdict == "meets":
         return f"These intervals keep their {promised} promise overall: they hold {held}."
     if any(finding.kind in ("unanswered", "unbounded") for finding in warnings):
         return f"These intervals are not shown to keep their {promised} promise, though they hold {held}."
     return (
         f"It is unclear whether these intervals keep their {promised} promise: they hold {held}, and the real share "
-        f"could be anywhere from {percent(overall['ci_low'])} to {percent(overall['ci_high'])}."
+        f"could be anywhere from {percent(overall.ci_low)} to {percent(overall.ci_high)}."
     )
 
 
-def _rows(selection: Selection, overall: Figures, count: int) -> str:
-    about, view = selection.run.about, selection.view
-    kind = "later" if about.forward else "held-out"
-    words = ["filtered"] * bool(view.filters) + ["bounded"] * bool(overall["unbounded"])
-    words += [] if selection.run.imported else ["held-out and out-of-fold" if view.out_of_fold else kind]
-    return counted(count, " ".join([*words, "row"]))
+def _rows(selection: Selection, overall: Overall, count: int) -> str:
+    view, kind = selection.view, selection.source.words()["audited"]
+    words = ["filtered"] * bool(view.filters) + ["bounded"] * bool(overall.unbounded)
+    return counted(
+        count, " ".join(filter(None, [*words, "held-out and out-of-fold" if view.out_of_fold else kind, "row"]))
+    )
 
 
 def _where(places: Sequence[str]) -> str:
@@ -124,10 +125,10 @@ def _where(places: Sequence[str]) -> str:
     return ", and where ".join(named) + others
 
 
-def _doubt(selection: Selection, overall: Figures) -> str:
-    if overall["ci_high"] - overall["ci_low"] < 2 * selection.view.tolerance:
+def _doubt(selection: Selection, overall: Overall) -> str:
+    if overall.ci_high - overall.ci_low < 2 * selection.view.tolerance:
         return "too close to call"
-    return "too few rows to tell" if overall["n_effective"] > overall["n"] / 2 else "too little evidence to tell"
+    return "too few rows to tell" if overall.n_effective > overall.n / 2 else "too little evidence to tell"
 
 
 def _groups_sentence(selection: Selection, groups: pl.DataFrame) -> str:

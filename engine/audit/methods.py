@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from engine.audit import coverage
-from engine.audit.selection import Selection
-from engine.errors import InputError
-from engine.spec import METHODS
-from engine.text import is_among
+from coverlens.engine.audit import coverage
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.text import is_among
 
 FEWEST_ROWS_TO_BE_WORST = 30
 
@@ -16,14 +15,16 @@ FEWEST_ROWS_TO_BE_WORST = 30
 @dataclass(frozen=True)
 class Remedy:
     groups: pl.DataFrame
-    """Each group's figures after, with `_before` columns beside them."""
+    """Each group's figures after, with `_before` columns beside them. Those that were short lead."""
     before: dict
     after: dict
 
 
 def compare_methods(selection: Selection) -> pl.DataFrame:
-    selection.run.require_folds("Comparing methods")
-    return pl.DataFrame([_method_row(selection, method) for method in METHODS], infer_schema_length=None)
+    selection.source.require("methods", "Comparing methods")
+    return pl.DataFrame(
+        [_method_row(selection, method) for method in selection.source.methods], infer_schema_length=None
+    )
 
 
 def _method_row(selection: Selection, method: str) -> dict:
@@ -52,7 +53,12 @@ def remedy(selection: Selection) -> Remedy:
     """The view's calibration column, with and without calibration by it."""
     column = selection.view.rule.calibrate
     assert column is not None
-    plain = selection.under(selection.view.with_rule(calibrate=None))
-    before = coverage.by_columns(plain, [column]).select("coverage", "ci_low", "ci_high", "verdict", "mean_width")
+    uncalibrated = selection.under(selection.view.with_rule(calibrate=None))
+    before = coverage.by_columns(uncalibrated, [column]).select(
+        "coverage", "ci_low", "ci_high", "verdict", "mean_width"
+    )
     groups = coverage.by_columns(selection, [column]).hstack(before.rename(lambda name: f"{name}_before"))
-    return Remedy(groups, coverage.overall(plain).row(0, named=True), coverage.overall(selection).row(0, named=True))
+    groups = groups.sort(pl.col("verdict_before") != "short", -pl.col("n"), maintain_order=True)
+    return Remedy(
+        groups, coverage.overall(uncalibrated).row(0, named=True), coverage.overall(selection).row(0, named=True)
+    )

@@ -1,17 +1,18 @@
 """Promised against observed coverage across levels, and a strip of real intervals."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
-from engine.arrays import Ints
-from engine.audit.disclosure import require_rows_shown
-from engine.audit.outcomes import COVERED, calibration, sides
-from engine.audit.selection import Selection
-from engine.audit.view import Rule
-from engine.intervals.methods import held_out_bounds
-from engine.intervals.ranks import rows_needed
-from engine.memo import memoized
-from engine.run import Run
+from coverlens.engine.audit.disclosure import require_rows_shown
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.core.arrays import Ints, Mask
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources import source_of
+from coverlens.engine.sources.outcomes import COVERED
+from coverlens.engine.sources.source import BoundsRule
 
 LEVELS = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 MOST_CURVE_ROWS = 10_000
@@ -22,13 +23,11 @@ def promise_curve(selection: Selection) -> pl.DataFrame:
     """Held-out rows only. On a large run, levels other than the view's own are measured on a fixed sample."""
     run, rule = selection.run, selection.view.rule
     selection = selection.held_out_only()
-    points = {rule.level: selection.side}
-    if not run.imported:
-        sample, side_by_level = _sides_by_level(run, Rule(0.5, rule.method, rule.calibrate))
-        inside = slice(None) if selection.rows is None else _among(sample, selection.rows)
-        points = {level: side[inside] for level, side in side_by_level} | points
+    sample, by_level = _covered_by_level(run, replace(rule, level=0.5))
+    inside = slice(None) if selection.rows is None else _among(sample, selection.rows)
+    points = {level: covered[inside] for level, covered in by_level.items()} | {rule.level: selection.covered}
     return pl.DataFrame(
-        [(level, len(side), float((side == COVERED).mean())) for level, side in sorted(points.items()) if len(side)],
+        [(level, len(covered), float(covered.mean())) for level, covered in sorted(points.items()) if len(covered)],
         schema={"level": pl.Float64, "n": pl.Int64, "coverage": pl.Float64},
         orient="row",
     )
@@ -40,12 +39,14 @@ def interval_strip(selection: Selection) -> pl.DataFrame:
     generator = np.random.default_rng(selection.run.about.seed)
     pool = generator.choice(selection.count, min(selection.count, 50 * STRIP_ROWS), replace=False)
     outcomes, rows = selection.outcomes, selection.positions(pool)
-    rows = rows[np.isfinite(outcomes.upper[rows] - outcomes.lower[rows])]
+    rows = rows[outcomes.column("width", rows).is_finite().to_numpy()]
     rows = rows[np.argsort(outcomes.side[rows], kind="stable")]
     shown = min(STRIP_ROWS, len(rows))
     rows = rows[((np.arange(shown) + 0.5) * len(rows) / max(1, shown)).astype(int)]
-    rows = rows[np.argsort(outcomes.lower[rows] + outcomes.upper[rows], kind="stable")]
-    return pl.DataFrame({name: getattr(outcomes, name)[rows] for name in ("actual", "lower", "upper", "side")})
+    strip = pl.DataFrame({name: outcomes.column(name, rows) for name in ("actual", "lower", "upper")})
+    return strip.with_columns(covered=outcomes.side[rows] == COVERED).sort(
+        pl.col("lower") + pl.col("upper"), maintain_order=True
+    )
 
 
 def _among(sample: Ints, ordered: Ints) -> np.ndarray:
@@ -53,10 +54,7 @@ def _among(sample: Ints, ordered: Ints) -> np.ndarray:
 
 
 @memoized
-def _sides_by_level(run: Run, rule: Rule) -> tuple[Ints, tuple[tuple[float, Ints], ...]]:
-    count, fits = run.about.rows_audited, run.fits()
+def _covered_by_level(run: Run, rule: BoundsRule) -> tuple[Ints, dict[float, Mask]]:
+    count = run.about.rows_audited
     sample = np.sort(np.random.default_rng(run.about.seed).choice(count, min(count, MOST_CURVE_ROWS), replace=False))
-    calibration_rows = (fits.folds == 0).sum() if str(rule.method).startswith("split-") else len(fits.folds)
-    rules = [Rule(level, rule.method, rule.calibrate) for level in LEVELS if rows_needed(level) <= calibration_rows]
-    actual = run.actual()[sample]
-    return sample, tuple((r.level, sides(actual, held_out_bounds(fits, calibration(run, r), sample))) for r in rules)
+    return sample, source_of(run).covered_by_level(rule, LEVELS, sample)

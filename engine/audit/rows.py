@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 
-from engine.arrays import Ints
-from engine.audit.disclosure import require_rows_shown
-from engine.audit.selection import Selection
-from engine.run import Run
-from engine.table import resolve_column
+from coverlens.engine.audit.disclosure import require_rows_shown
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.core.arrays import Ints
+from coverlens.engine.core.names import resolve_column
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources import source_of
 
 BOUNDS = ("actual", "lower", "upper")
 COMPUTED = (*BOUNDS, "width", "miss")
@@ -16,12 +17,9 @@ EVIDENCE = "evidence"
 
 def shown_names(run: Run, computed: tuple[str, ...]) -> dict[str, str]:
     """The user's columns by the names they get beside ours. An imported bound with our name is not repeated."""
-    shown = {}
+    shown, ours = {}, {"actual": run.about.target} | source_of(run).bound_columns()
     for name in run.about.columns:
-        is_ours = (
-            name == run.about.target if name == "actual" else run.imported and run.about.settings.get(name) == name
-        )
-        if not (name in BOUNDS and is_ours):
+        if ours.get(name) != name:
             label = name
             while label in (*computed, EVIDENCE) or (label != name and label in run.about.columns):
                 label += " (input)"
@@ -32,10 +30,12 @@ def shown_names(run: Run, computed: tuple[str, ...]) -> dict[str, str]:
 def export_rows(selection: Selection) -> pl.DataFrame:
     """In file order: the rows' own columns, then actual, lower and upper."""
     require_rows_shown(selection.run)
+    return _frame(selection, export_positions(selection), shown_names(selection.run, BOUNDS), BOUNDS)
+
+
+def export_positions(selection: Selection) -> Ints:
     rows = selection.positions(np.arange(selection.count))
-    if selection.view.out_of_fold:
-        rows = rows[np.argsort(selection.run.file_rows()[rows], kind="stable")]
-    return _frame(selection, rows, shown_names(selection.run, BOUNDS), BOUNDS)
+    return rows[np.argsort(selection.run.file_rows()[rows], kind="stable")] if selection.view.out_of_fold else rows
 
 
 def page_of_rows(
@@ -50,7 +50,7 @@ def page_of_rows(
     if sort in names:
         key = run.column(names[sort]).gather(rows)
     else:
-        key = _computed(selection, sort or "miss", slice(None) if selection.rows is None else rows)
+        key = selection.outcomes.column(sort or "miss", selection.index)
     if not sort:
         key, descending = key.abs(), True
     frame = pl.DataFrame({"key": key, "row": rows}).lazy()
@@ -60,20 +60,11 @@ def page_of_rows(
     return _frame(selection, page["row"].to_numpy(), {k: v for k, v in names.items() if k in leading}, COMPUTED)
 
 
-def _computed(selection: Selection, name: str, rows: Ints | slice) -> pl.Series:
-    """A miss is the distance to the nearer bound: negative below the interval, positive above, 0 inside."""
-    outcomes = selection.outcomes
-    if name in BOUNDS:
-        return pl.Series(getattr(outcomes, name)[rows])
-    actual, lower, upper = outcomes.actual[rows], outcomes.lower[rows], outcomes.upper[rows]
-    return pl.Series(upper - lower if name == "width" else actual - np.clip(actual, lower, upper))
-
-
 def _frame(selection: Selection, rows: Ints, names: dict[str, str], computed: tuple[str, ...]) -> pl.DataFrame:
     run = selection.run
     stored, positions = run.columns(set(names.values())), pl.Series(rows, dtype=pl.UInt32)
     columns = {label: stored[name].gather(positions) for label, name in names.items()}
-    columns |= {name: _computed(selection, name, rows) for name in computed}
+    columns |= {name: selection.outcomes.column(name, rows) for name in computed}
     if selection.view.out_of_fold:
         columns[EVIDENCE] = pl.Series(np.where(rows < run.about.rows_audited, "held-out", "out-of-fold"))
     return pl.DataFrame(columns)

@@ -3,19 +3,17 @@
 import numpy as np
 from scipy.special import stdtr
 
-from engine.arrays import Floats
-from engine.audit.outcomes import Outcomes, outcomes, pinball
-from engine.audit.selection import Partition, Selection
-from engine.audit.view import Rule
-from engine.intervals.ranks import miss_rate
-from engine.memo import memoized
-from engine.run import Run
+from coverlens.engine.audit.selection import Partition, Selection
+from coverlens.engine.core.arrays import Floats
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources import source_of
+from coverlens.engine.sources.source import BoundsRule
 
 
 def row_scores(selection: Selection) -> Floats:
     """NaN for an unbounded row."""
-    view = selection.view
-    return selection.take(_scores(selection.run, view.rule, view.out_of_fold)[0])
+    return _against_no_model(selection)[0]
 
 
 def skill(selection: Selection) -> float | None:
@@ -48,16 +46,6 @@ def _against_no_model(selection: Selection) -> tuple[Floats, Floats]:
 
 
 @memoized
-def _scores(run: Run, rule: Rule, out_of_fold: bool) -> tuple[Floats, Floats]:
-    """Each row's score, and that of the constant interval. A fitted run's is learned from its training rows."""
-    scored = outcomes(run, rule, out_of_fold)
-    tail = miss_rate(rule.level) / sum(scored.ends)
-    low, high = np.quantile(run.actual()[run.held_out if run.imported else run.training], [tail, 1 - tail])
-    return _score(scored, scored.lower, scored.upper, tail), _score(scored, low, high, tail)
-
-
-def _score(scored: Outcomes, lower: Floats, upper: Floats, tail: float) -> Floats:
-    with np.errstate(invalid="ignore"):
-        losses = pinball(lower - scored.actual, tail), pinball(scored.actual - upper, tail)
-        score = np.add.reduce([loss for loss, is_end in zip(losses, scored.ends, strict=True) if is_end]) / tail
-    return score if scored.unbounded is None else np.where(scored.unbounded, np.nan, score)
+def _scores(run: Run, rule: BoundsRule, out_of_fold: bool) -> tuple[Floats, Floats]:
+    source = source_of(run)
+    return source.outcomes(rule, out_of_fold).scores(source.baseline())

@@ -8,27 +8,19 @@ from typing import Literal, TypeVar
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats, Ints, Mask
-from engine.audit.columns import groups
-from engine.audit.dependence import assumed, has_entity_groups, seen, units_of
-from engine.audit.evidence import Groups, Units, design_effects
-from engine.audit.filters import matching_all
-from engine.audit.outcomes import ABOVE, BELOW, COVERED, outcomes
-from engine.audit.view import View
-from engine.intervals.ranks import miss_rate
-from engine.memo import memoized
-from engine.run import Run, UnitKind
+from coverlens.engine.audit.dependence import assumed, has_entity_groups, seen, units_of
+from coverlens.engine.audit.evidence import Groups, Units, design_effects
+from coverlens.engine.audit.view import View
+from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.runs.columns import groups
+from coverlens.engine.runs.filters import matching_all
+from coverlens.engine.runs.run import Run, UnitKind
+from coverlens.engine.sources import source_of
+from coverlens.engine.sources.outcomes import ABOVE, BELOW, COVERED
 
 Array = TypeVar("Array", bound=np.ndarray)
 Tally = dict[str, np.ndarray]
-WIDTH_FIGURES = {
-    "mean_width": pl.col("width").mean(),
-    "median_width": pl.col("width").median(),
-    "pinball_lower": pl.col("pinball_lower").mean(),
-    "pinball_upper": pl.col("pinball_upper").mean(),
-    "mean_lower": pl.col("lower").mean(),
-    "mean_upper": pl.col("upper").mean(),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +39,13 @@ class Partition:
 class Selection:
     def __init__(self, run: Run, view: View, rows: Ints | None = None) -> None:
         """`rows` stands in for those that the view's filters would give."""
-        self.run, self.view = run, view
-        self.outcomes = outcomes(run, view.rule, view.out_of_fold)
+        self.run, self.view, self.source = run, view, source_of(run)
+        self.outcomes = self.source.outcomes(view.rule, view.out_of_fold)
         self.total = len(self.outcomes.actual)
-        if rows is None and view.filters:
-            rows = np.flatnonzero(matching_all(run, view.filters, slice(self.total)))
+        half = self.source.confirming() if view.confirming else None
+        if rows is None and (view.filters or half is not None):
+            kept = matching_all(run, view.filters, slice(self.total))
+            rows = np.flatnonzero(kept if half is None else kept & half)
         self.rows = rows
         """Positions in the run, or None for all."""
         self.count = self.total if rows is None else len(rows)
@@ -81,6 +75,10 @@ class Selection:
     @cached_property
     def side(self) -> Ints:
         return self.take(self.outcomes.side)
+
+    @cached_property
+    def covered(self) -> Mask:
+        return self.side == COVERED
 
     @cached_property
     def measures(self) -> pl.DataFrame:
@@ -119,7 +117,7 @@ class Selection:
     def effective_sizes(self, values: Floats, partition: Partition) -> tuple[Groups, Floats]:
         """For any other figure of each selected row: its groups, and how many independent rows each is worth."""
         groups = Groups.of(values, partition.codes, len(partition.n))
-        ways = self._ways(units_of(self.run, assumed(self.run), self._index), partition)
+        ways = self._ways(units_of(self.run, assumed(self.run), self.index), partition)
         return groups, partition.n / design_effects(groups, partition.copied, ways)
 
     def _tally(self, partition: Partition) -> Tally:
@@ -130,7 +128,7 @@ class Selection:
 
         below, above, unbounded, unbounded_covered = map(count, self._marked)
         if self.count and (ways := self._ways(self._units, partition)):
-            misses = Groups.of_misses(self.side != COVERED, codes, n, below + above)
+            misses = Groups.of_misses(~self.covered, codes, n, below + above)
             effects = design_effects(misses, effects, ways, self.view.rule.level)
         counts = {"n": n, "covered": n - below - above, "below": below, "above": above, "code": np.arange(len(n))}
         counts |= {"n_effective": n / effects, "unbounded": unbounded, "unbounded_covered": unbounded_covered}
@@ -146,17 +144,14 @@ class Selection:
         return [replace(entities, least_correlation=0) if partition.claim == "outlying" else entities, *dates]
 
     def widths(self, partition: Partition | None = None) -> pl.DataFrame:
-        """Widths and losses for the same groups as `tally`, in the same order."""
+        """Sizes and scores for the same groups as `tally`, in the same order."""
         if partition is None or partition.codes is None:
-            figures = self.measures.select(**WIDTH_FIGURES).head(min(1, self.count))
-        else:
-            by_code = self.measures.with_columns(pl.Series("code", partition.codes)).lazy().group_by("code")
-            figures = by_code.agg(**WIDTH_FIGURES).sort("code").drop("code").collect(engine="in-memory")
-        score = (figures["pinball_lower"] + figures["pinball_upper"]) * (2 / miss_rate(self.view.rule.level))
-        return figures.insert_column(2, score.alias("interval_score"))
+            return self.measures.select(**self.outcomes.figures()).head(min(1, self.count))
+        by_code = self.measures.with_columns(pl.Series("code", partition.codes)).lazy().group_by("code")
+        return by_code.agg(**self.outcomes.figures()).sort("code").drop("code").collect(engine="in-memory")
 
     @property
-    def _index(self) -> Ints | slice:
+    def index(self) -> Ints | slice:
         return slice(self.total) if self.rows is None else self.rows
 
     @cached_property
@@ -165,11 +160,11 @@ class Selection:
         mask = self.outcomes.unbounded
         unbounded = np.flatnonzero([] if mask is None else self.take(mask))
         below, above = np.flatnonzero(self.side == BELOW), np.flatnonzero(self.side == ABOVE)
-        return below, above, unbounded, unbounded[self.side[unbounded] == COVERED]
+        return below, above, unbounded, unbounded[self.covered[unbounded]]
 
     @cached_property
     def _units(self) -> dict[UnitKind, Units]:
-        return units_of(self.run, seen(self.run, self.view.rule, self.view.out_of_fold), self._index)
+        return units_of(self.run, seen(self.run, self.view.rule, self.view.out_of_fold), self.index)
 
     @cached_property
     def _copies(self) -> tuple[Ints, Ints] | None:

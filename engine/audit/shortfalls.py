@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from engine.arrays import Mask
-from engine.audit import coverage, verdicts
-from engine.audit.entities import outlying_entities
-from engine.audit.filters import Filter
-from engine.audit.finding import Finding, Kind, link
-from engine.audit.outcomes import COVERED
-from engine.audit.selection import Partition, Selection
-from engine.audit.weak_spots import WeakSpots
-from engine.text import DECILE_NAMES, counted, is_among, level_text, miss_side, percent
+from coverlens.engine.audit import coverage, verdicts
+from coverlens.engine.audit.entities import outlying_entities
+from coverlens.engine.audit.links import link, spot_link
+from coverlens.engine.audit.results import Finding, FindingKind, Overall
+from coverlens.engine.audit.selection import Partition, Selection
+from coverlens.engine.audit.weak_spots import WeakSpots
+from coverlens.engine.core.arrays import Mask
+from coverlens.engine.core.filter import Filter
+from coverlens.engine.core.text import DECILE_NAMES, counted, is_among, level_text, miss_side, percent
 
 Figures = dict[str, Any]
 ALONE_RISK = 0.005
@@ -24,7 +24,7 @@ KEPT_SHORTFALL = 0.75
 
 @dataclass
 class _Place:
-    kind: Kind
+    kind: FindingKind
     where: str
     figures: Figures
     rows: Callable[[], Mask]
@@ -38,7 +38,7 @@ class _Place:
 
 def shortfalls(
     selection: Selection,
-    overall: Figures,
+    overall: Overall,
     groups: pl.DataFrame,
     deciles: tuple[pl.DataFrame, coverage.Deciles],
     spots: WeakSpots,
@@ -47,11 +47,11 @@ def shortfalls(
     places = [*_groups(groups, [selection.by(name) for name in coverage.checked_columns(selection.run)])]
     if entities := outlying_entities(selection):
         places += _groups(entities[0], [entities[1]])
-    places += [*_deciles(*deciles, overall["n"] - overall["unbounded"])]
+    places += [*_deciles(*deciles, overall.n - overall.unbounded)]
     named = {place.where for place in places}
     places += [place for place in _spots(selection, spots) if place.where not in named]
-    if overall["verdict"] == "short":
-        places.append(_Place("overall", "", overall, lambda: np.ones(selection.count, dtype=bool)))
+    if overall.verdict == "short":
+        places.append(_Place("overall", "", vars(overall), lambda: np.ones(selection.count, dtype=bool)))
     places.sort(key=_best_case)
     return [_finding(selection, place) for place in _nested(selection, places)] + _held_out_alone(selection, overall)
 
@@ -100,7 +100,7 @@ def _nested(selection: Selection, places: list[_Place]) -> list[_Place]:
     unbounded = selection.outcomes.unbounded
     for position, place in enumerate(places):
         rows = np.flatnonzero(place.rows() if unbounded is None else place.rows() > selection.take(unbounded))
-        led, missed = leader_of_row[rows], selection.side[rows] != COVERED
+        led, missed = leader_of_row[rows], ~selection.covered[rows]
         free = led < 0
         if (missed > free).any() and not _fails_alone(selection, place, missed, free):
             place.rest = 1 - float(missed[free].mean()) if free.any() else None
@@ -140,6 +140,7 @@ def _finding(selection: Selection, place: _Place) -> Finding:
         text = f"Overall, {held}, for {level_text(selection.view.rule.level)} promised; {miss_side(figures)}."
     else:
         text = f"Where {place.where}, {held}; {miss_side(figures)}."
+    address = link(selection, "deciles" * (place.kind == "decile"), place.conditions)
     if place.rest is not None:
         text += f" Without the rows above, it is {percent(place.rest)}."
     return Finding(
@@ -147,7 +148,7 @@ def _finding(selection: Selection, place: _Place) -> Finding:
         place.kind,
         "short",
         text,
-        link(selection, "deciles" * (place.kind == "decile"), place.conditions),
+        spot_link(selection, place.conditions) if place.kind == "weak-spot" else address,
         figures["n"],
         f"{place.where} ({share})" if place.where else None,
         place.conditions,
@@ -155,10 +156,10 @@ def _finding(selection: Selection, place: _Place) -> Finding:
     )
 
 
-def _held_out_alone(selection: Selection, overall: Figures) -> list[Finding]:
+def _held_out_alone(selection: Selection, overall: Overall) -> list[Finding]:
     """Out-of-fold rows are covered by construction, and must not dilute a failure on new rows."""
     held_out = selection.held_out_only()
-    if held_out is selection or overall["verdict"] == "short" or not held_out.count:
+    if held_out is selection or overall.verdict == "short" or not held_out.count:
         return []
     figures = coverage.overall(held_out).row(0, named=True)
     if figures["verdict"] != "short":

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from engine.arrays import Floats, Ints, Mask
-from engine.audit.conditions import Axis, surprise
-from engine.audit.filters import Filter
+from coverlens.engine.audit.conditions import Axis, surprise
+from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.core.filter import Filter
 
 MOST_CONDITIONS = 3
 MOST_CANDIDATES = 6

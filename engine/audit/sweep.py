@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from engine.audit.coverage import overall
-from engine.audit.folds import fold_spread
-from engine.audit.outcomes import query_key
-from engine.audit.selection import Selection
-from engine.errors import InputError
-from engine.run import Run
-from engine.store.record import Record
+from coverlens.engine.audit.coverage import overall
+from coverlens.engine.audit.folds import fold_spread
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.runs.run import Run
+from coverlens.engine.store.record import Record
 
 SWEPT_FOLDS = (2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 20)
 
@@ -61,7 +60,7 @@ def across_folds(selection: Selection, sweep: Record) -> pl.DataFrame:
 
     cache = selection.run.cache
     return pl.DataFrame(
-        cache.document(query_key(selection.run, "sweep", selection.view), compute) if cache else compute()
+        cache.document(selection.run.query_key("sweep", selection.view), compute) if cache else compute()
     )
 
 

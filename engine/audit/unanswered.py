@@ -1,17 +1,18 @@
-"""An import's rows that have a true value and no interval."""
+"""Rows that have a true value and no interval."""
 
 import numpy as np
 
-from engine.arrays import Ints
-from engine.audit.columns import groups, rare_labels
-from engine.audit.filters import matching_all
-from engine.audit.selection import Selection
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.core.arrays import Ints
+from coverlens.engine.runs.columns import groups, rare_labels
+from coverlens.engine.runs.filters import matching_all
 
 
 def count_unanswered(selection: Selection) -> int:
     """Under the view's filters. Rows that were counted but not stored are taken to pass them in proportion."""
-    run, about = selection.run, selection.run.about
-    unstored = about.rows_used - len(run.actual()) if run.imported else 0
+    if selection.view.confirming:
+        return 0
+    unstored = selection.source.unanswered()[1]
     return len(_rows(selection)) + round(unstored * selection.count / selection.total)
 
 
@@ -29,6 +30,6 @@ def wholly_unanswered(selection: Selection, name: str) -> list[str]:
 
 
 def _rows(selection: Selection) -> Ints:
-    run, filters = selection.run, selection.view.filters
-    rows = np.arange(*run.unanswered.indices(len(run.actual())))
-    return rows[matching_all(run, filters, run.unanswered)] if filters and len(rows) else rows
+    run, filters, stored = selection.run, selection.view.filters, selection.source.unanswered()[0]
+    rows = np.arange(*stored.indices(len(run.actual())))
+    return rows[matching_all(run, filters, stored)] if filters and len(rows) else rows

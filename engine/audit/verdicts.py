@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import betainc, betaincinv
 
-from engine.arrays import Floats, Mask
+from coverlens.engine.core.arrays import Floats, Mask
 
 ERROR_BAR_TAIL = 0.025
 

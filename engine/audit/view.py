@@ -1,15 +1,17 @@
 """A view: which intervals to judge, on which rows, by what standard."""
 
 from dataclasses import dataclass, replace
-from typing import cast
 
-from engine.audit.columns import follows_outcome, resolve_grouping
-from engine.audit.filters import Filter, require_common_values
-from engine.errors import InputError, NotApplicableError
-from engine.intervals.ranks import miss_rate
-from engine.run import Run
-from engine.spec import METHODS, Method, check_level
-from engine.text import level_text, listed
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.filter import Filter
+from coverlens.engine.core.spec import METHODS, check_level
+from coverlens.engine.core.text import listed
+from coverlens.engine.intervals.ranks import miss_rate
+from coverlens.engine.runs.columns import follows_outcome, resolve_grouping
+from coverlens.engine.runs.filters import require_common_values
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources import source_of
+from coverlens.engine.sources.source import BoundsRule
 
 NO_CALIBRATION = "none"
 LARGEST_DEFAULT_TOLERANCE = 0.02
@@ -20,25 +22,14 @@ def default_tolerance(level: float) -> float:
 
 
 @dataclass(frozen=True)
-class Rule:
-    """What decides the intervals themselves."""
-
-    level: float
-    method: Method | None
-    calibrate: str | None
-
-    @classmethod
-    def own(cls, run: Run) -> "Rule":
-        return cls(run.about.level, run.about.method, run.about.calibrate)
-
-
-@dataclass(frozen=True)
 class View:
-    rule: Rule
+    rule: BoundsRule
     tolerance: float
     filters: tuple[Filter, ...] = ()
     out_of_fold: bool = False
     """Whether the training rows join the held-out ones."""
+    confirming: bool = False
+    """Whether only the rows count on which weak spots are confirmed."""
 
     @property
     def lowest_acceptable(self) -> float:
@@ -56,16 +47,20 @@ def make_view(
     tolerance: float | None = None,
     filters: tuple[Filter, ...] = (),
     out_of_fold: bool = False,
+    confirming: bool = False,
 ) -> View:
     """Checks what was asked for against the run. Whatever is not given is the run's own."""
-    rule = Rule(_level(run, level), _method(run, method), _calibration_column(run, calibrate))
+    rule = BoundsRule(_level(run, level), _method(run, method), _calibration_column(run, calibrate))
     if tolerance is not None and not 0 <= tolerance < rule.level:
         raise InputError(f"The tolerance must be a share from 0 up to the level, such as 0.02, not {tolerance:g}.")
     if out_of_fold:
-        run.require_folds("Adding the out-of-fold rows")
+        source_of(run).require("folds", "Adding the out-of-fold rows")
     resolved = tuple(replace(f, column=resolve_grouping(run, f.column)) for f in filters)
     require_common_values(run, resolved)
-    return View(rule, default_tolerance(rule.level) if tolerance is None else tolerance, resolved, out_of_fold)
+    confirming = confirming and source_of(run).confirming() is not None
+    return View(
+        rule, default_tolerance(rule.level) if tolerance is None else tolerance, resolved, out_of_fold, confirming
+    )
 
 
 def _level(run: Run, level: float | None) -> float:
@@ -75,21 +70,18 @@ def _level(run: Run, level: float | None) -> float:
         check_level(level)
     except ValueError as error:
         raise InputError(f"The level {error}.") from None
-    if run.imported and level != run.about.level:
-        raise NotApplicableError(
-            f"These intervals were imported at {level_text(run.about.level)} and exist at no other level. "
-            f"Import the {level_text(level)} bounds as a run of their own."
-        )
+    if level != run.about.level:
+        source_of(run).require("levels", "Another level")
     return level
 
 
-def _method(run: Run, method: str | None) -> Method | None:
-    if method is None or (run.imported and method == "imported"):
+def _method(run: Run, method: str | None) -> str:
+    if method is None or method == run.about.method:
         return run.about.method
     if method not in METHODS:
         raise InputError(f"There is no method “{method}”. Choose {listed(METHODS, 'or')}.")
-    run.require_folds("Choosing a method")
-    return cast(Method, method)
+    source_of(run).require("methods", "Choosing a method")
+    return method
 
 
 def _calibration_column(run: Run, name: str | None) -> str | None:
@@ -97,7 +89,7 @@ def _calibration_column(run: Run, name: str | None) -> str | None:
         return run.about.calibrate
     if name == NO_CALIBRATION and name not in run.about.columns:
         return None
-    run.require_folds("Calibration by group")
+    source_of(run).require("calibration", "Calibration by group")
     column = resolve_grouping(run, name)
     if follows_outcome(run, column):
         raise InputError(f"“{column}” follows from the target, which a new row does not have. Calibrate by another.")

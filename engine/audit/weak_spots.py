@@ -7,18 +7,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from engine.arrays import Mask
-from engine.audit import verdicts
-from engine.audit.conditions import make_axis
-from engine.audit.coverage import judge
-from engine.audit.filters import Filter, describe_all, matching_all, without_rare_values
-from engine.audit.outcomes import COVERED, outcomes, query_key, sides, training_bounds
-from engine.audit.selection import Selection, Tally
-from engine.audit.slice_search import MOST_CANDIDATES, find_slices
-from engine.audit.view import Rule
-from engine.intervals.ranks import miss_rate, rows_needed
-from engine.memo import memoized
-from engine.run import Run
+from coverlens.engine.audit import verdicts
+from coverlens.engine.audit.conditions import make_axis
+from coverlens.engine.audit.coverage import judge
+from coverlens.engine.audit.selection import Selection, Tally
+from coverlens.engine.audit.slice_search import MOST_CANDIDATES, find_slices
+from coverlens.engine.core.arrays import Mask
+from coverlens.engine.core.filter import Filter, describe_all
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.intervals.ranks import miss_rate
+from coverlens.engine.runs.filters import matching_all, without_rare_values
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources import source_of
+from coverlens.engine.sources.source import BoundsRule
 
 MOST_SEARCH_ROWS = 100_000
 MOST_SEARCH_CELLS = 20_000_000
@@ -38,36 +39,30 @@ class WeakSpots:
     confirming_rows: int
 
 
-def search(run: Run, rule: Rule) -> list[list[dict[str, Any]]]:
+def search(run: Run, rule: BoundsRule) -> list[list[dict[str, Any]]]:
     """Suspect slices, in their stored form."""
-    if run.imported:
-        rows = np.flatnonzero(~_confirming_half(run))
-        side = outcomes(run, rule).side[rows]
-    else:
-        folds = run.fits().folds
-        if len(folds) - np.bincount(folds).max() < rows_needed(rule.level):
-            return []  # the held-out rows can have this level, but the smaller out-of-fold calibration cannot
-        side = sides(run.actual()[run.training], training_bounds(run, rule)[0])
-        rows = np.arange(len(side)) + run.about.rows_audited
+    rows, covered = source_of(run).searched(rule)
+    if not len(rows):
+        return []
     most = min(MOST_SEARCH_ROWS, MOST_SEARCH_CELLS // max(1, len(run.about.searched)))
     if len(rows) > most:
         sample = np.sort(np.random.default_rng(run.about.seed).choice(len(rows), most, replace=False))
-        rows, side = rows[sample], side[sample]
+        rows, covered = rows[sample], covered[sample]
     weights = np.ones(len(rows))
-    if (clusters := run.clusters()) is not None:
+    if (clusters := run.units("cluster")) is not None:
         weights /= np.bincount(clusters[rows])[clusters[rows]]
     axes = [make_axis(run, name, rows) for name in run.about.searched]
-    found = find_slices(axes, side != COVERED, weights, miss_rate(rule.level))
+    found = find_slices(axes, ~covered, weights, miss_rate(rule.level))
     return [[asdict(condition) for condition in conditions] for conditions in found]
 
 
 @memoized
-def suspects(run: Run, rule: Rule) -> tuple[tuple[tuple[Filter, ...], Mask], ...]:
+def suspects(run: Run, rule: BoundsRule) -> tuple[tuple[tuple[Filter, ...], Mask], ...]:
     """Each suspect with its held-out rows."""
-    if rule == Rule.own(run):
+    if rule == BoundsRule.own(run):
         stored = run.record.document("suspects")
     else:
-        key = query_key(run, "suspects", rule)
+        key = run.query_key("suspects", rule)
         stored = run.cache.document(key, lambda: search(run, rule)) if run.cache else search(run, rule)
     slices = [tuple(map(Filter.from_dict, parts)) for parts in stored]
     return tuple((conditions, matching_all(run, conditions, run.held_out)) for conditions in slices)
@@ -102,7 +97,8 @@ def weak_spots(selection: Selection) -> WeakSpots:
 
 
 def confirming_rows(selection: Selection) -> Selection:
-    return selection.narrowed(_confirming_half(selection.run)) if selection.run.imported else selection.held_out_only()
+    half = selection.source.confirming()
+    return selection.held_out_only() if half is None else selection.narrowed(half)
 
 
 def detectable_faults(selection: Selection) -> pl.DataFrame:
@@ -129,25 +125,3 @@ def _tally(fresh: Selection, conditions: Sequence[Filter], rows: Mask) -> Tally:
 def _still_short(rest: Selection) -> bool:
     """Whether a slice fails beyond the rows of those already reported, or only repeats them."""
     return (judge([rest.tally()], rest.view, REPEAT_RISK)["verdict"] == "short").any()
-
-
-def confirms_on_later_dates(run: Run) -> bool:
-    return _later_half(run) is not None
-
-
-@memoized
-def _later_half(run: Run) -> Mask | None:
-    if (moments := run.units("time")) is None:
-        return None
-    later = moments[run.held_out] > np.quantile(moments[run.held_out], 0.5, method="lower")
-    return later if later.mean() > 0.25 else None
-
-
-@memoized
-def _confirming_half(run: Run) -> Mask:
-    """The later dates or, without them, a random half that parts no cluster."""
-    if (later := _later_half(run)) is not None:
-        return later
-    clusters = run.clusters()
-    half = np.random.default_rng(run.about.seed).permutation(len(run.actual())) % 2 == 0
-    return (half if clusters is None else half[clusters])[run.held_out]

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats, Ints
-from engine.audit import columns
-from engine.audit.disclosure import large_groups
-from engine.audit.grouping import quantile_bins, range_labels
-from engine.audit.selection import Selection
-from engine.errors import InputError
-from engine.run import Run
+from coverlens.engine.audit.disclosure import large_groups
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.core.arrays import Floats, Ints
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.runs import columns
+from coverlens.engine.runs.grouping import quantile_bins, range_labels
+from coverlens.engine.runs.run import Run
 
 MAP_COLUMNS, MAP_ROWS = 36, 24
 EDGE_SAMPLE = 20_000
@@ -39,7 +39,7 @@ def width_axes(run: Run) -> list[str]:
 def width_by(selection: Selection, name: str) -> pl.DataFrame:
     """Width in each group of a column."""
     grouping = columns.groups(selection.run, name)
-    frame = pl.DataFrame({"code": selection.take(grouping.codes), "width": selection.measures["width"]})
+    frame = pl.DataFrame({"code": selection.take(grouping.codes), "width": selection.measures["size"]})
     width = pl.col("width")
     table = frame.group_by("code").agg(n=pl.len(), mean_width=width.mean(), median_width=width.median()).sort("code")
     labels = pl.Series("group", grouping.labels, dtype=pl.String).gather(table["code"])
@@ -51,7 +51,7 @@ def relative_width(selection: Selection) -> pl.DataFrame:
     """Median width as a share of the actual value's size, by decile of that value. Zeros are left out."""
     actual = selection.take(selection.outcomes.actual)
     codes, starts, ends = quantile_bins(actual)
-    frame = pl.DataFrame({"code": codes, "actual": actual, "width": selection.measures["width"]})
+    frame = pl.DataFrame({"code": codes, "actual": actual, "width": selection.measures["size"]})
     share = pl.col("width") / pl.when(pl.col("actual") != 0).then(pl.col("actual").abs())
     table = frame.group_by("code").agg(n=pl.len(), relative_width=share.median()).sort("code")
     least = selection.run.about.smallest_group
@@ -65,7 +65,7 @@ def density(selection: Selection, name: str) -> Density | None:
     if columns.scale_of(selection.run, name) == "category":
         raise InputError(f"“{name}” holds labels. Choose a number or a date to draw width against.")
     across = _cells(selection.take(columns.numbers(selection.run, name)), MAP_COLUMNS)
-    up = _cells(selection.measures["width"].to_numpy(), MAP_ROWS)
+    up = _cells(selection.measures["size"].to_numpy(), MAP_ROWS)
     if across is None or up is None:
         return None
     (x, x_codes), (width, width_codes) = across, up

@@ -1,29 +1,33 @@
 """What fitted and imported runs have in common: their record, and the results stored with it."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats, Ints
-from engine.audit.selection import Selection
-from engine.audit.summary import summarise
-from engine.audit.view import Rule, make_view
-from engine.audit.weak_spots import search
-from engine.building.units import UnitColumns
-from engine.identity import Inputs, deciding_settings, versions
-from engine.intervals.methods import Bounds
-from engine.progress import Progress
-from engine.run import About, Run
-from engine.spec import Source
-from engine.splitting import Clusters
-from engine.store.record import Draft
-from engine.store.shelf import verdict_card
-from engine.table import Table
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.audit.summary import summarise
+from coverlens.engine.audit.view import make_view
+from coverlens.engine.audit.weak_spots import search
+from coverlens.engine.building.inputs import Inputs, deciding_settings
+from coverlens.engine.building.units import UnitColumns
+from coverlens.engine.core.arrays import Floats, Ints
+from coverlens.engine.core.identity import versions
+from coverlens.engine.core.progress import Progress
+from coverlens.engine.core.spec import DataSpec
+from coverlens.engine.core.table import Table
+from coverlens.engine.fitting.clusters import Clusters
+from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.reading.schema import ColumnSchema, Schema
+from coverlens.engine.runs.run import About, Run
+from coverlens.engine.sources.source import BoundsRule
+from coverlens.engine.store.listed import listed_verdict
+from coverlens.engine.store.record import Draft
 
 
-def provenance(spec: Source, inputs: Inputs) -> dict[str, Any]:
+def provenance(spec: DataSpec, inputs: Inputs) -> dict[str, Any]:
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "files": [{"name": path.name, "sha256": sha} for path, sha in zip(inputs.paths, inputs.hashes, strict=True)],
@@ -46,20 +50,27 @@ def unit_frame(table: Table, units: UnitColumns, clusters: Clusters) -> dict[str
 
 
 def start_draft(
-    record_id: str, about: About, table: Table, file_rows: Ints, units: dict[str, pl.Series], order: Ints | None
+    record_id: str,
+    about: About,
+    table: Table,
+    file_rows: Ints,
+    units: dict[str, pl.Series],
+    order: Ints | None,
+    learned: dict[str, ColumnSchema],
 ) -> Draft:
     """`order` takes the table's rows to the run's, unless they are in it already."""
     outcomes = pl.DataFrame({"row": file_rows.astype(np.uint32), "actual": target_values(table, about.target)} | units)
     frames = {"rows": pl.DataFrame({name: table.columns[name] for name in about.columns}), "outcomes": outcomes}
     ordered = frames if order is None else {name: frame[order] for name, frame in frames.items()}
-    return Draft(record_id, ordered, {"about": about.model_dump(mode="json")})
+    schema = Schema.of(replace(table, kinds=about.columns), about.settings, learned)
+    return Draft(record_id, ordered, {"about": about.model_dump(mode="json"), "schema": schema.model_dump(mode="json")})
 
 
 def finish_draft(draft: Draft, bounds: Bounds, progress: Progress) -> dict[str, Any]:
-    """Adds the run's own bounds, suspects and summary. Returns its card."""
+    """Adds the run's own bounds, suspects and summary. Returns the facts that listings show."""
     run = Run(draft)
     draft.frames["bounds"] = pl.DataFrame(vars(bounds))
     progress("Searching for weak spots", 0, 1)
-    draft.documents["suspects"] = search(run, Rule.own(run))
-    summary = draft.documents["summary"] = summarise(Selection(run, make_view(run)))
-    return verdict_card(summary) | run.about.model_dump(include={"created", "target", "simulated"})
+    draft.documents["suspects"] = search(run, BoundsRule.own(run))
+    summary = draft.documents["summary"] = summarise(Selection(run, make_view(run))).to_json()
+    return listed_verdict(summary) | run.about.model_dump(include={"created", "target", "simulated"})

@@ -1,36 +1,42 @@
 """A run whose intervals Coverlens makes itself: read, split, fit, calibrate."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from engine.arrays import Floats, Ints
-from engine.audit.outcomes import COVERED, calibration, sides
-from engine.audit.view import make_view
-from engine.building import roles
-from engine.building.assembly import finish_draft, provenance, start_draft, target_values, unit_frame
-from engine.building.predictors import column_roles
-from engine.building.random_trial import fit_beside_random_split
-from engine.building.split import plan_split, split_rows
-from engine.building.stated_level import question_alpha
-from engine.building.units import recognise
-from engine.errors import InputError
-from engine.features import feature_matrix
-from engine.fitting import Fitter, Problem
-from engine.identity import Inputs
-from engine.intervals.methods import held_out_bounds
-from engine.intervals.ranks import conformal_rank, miss_rate
-from engine.leaks.resemblance import derived_from
-from engine.models.searchable import Recipe
-from engine.progress import Progress
-from engine.reading import read_table
-from engine.run import About, Run, UnitKind
-from engine.spec import RunSpec
-from engine.splitting import assign_folds, contiguous_folds, find_copies
-from engine.store.cache import Cache
-from engine.store.record import Draft
-from engine.table import NONE, Table
-from engine.text import percent, readable
+from coverlens.engine.audit.view import make_view
+from coverlens.engine.building import roles
+from coverlens.engine.building.assembly import finish_draft, provenance, start_draft, target_values, unit_frame
+from coverlens.engine.building.inputs import Inputs
+from coverlens.engine.building.predictors import column_roles
+from coverlens.engine.building.random_trial import fit_beside_random_split
+from coverlens.engine.building.split import plan_split, split_rows
+from coverlens.engine.building.stated_level import question_alpha
+from coverlens.engine.building.units import recognise
+from coverlens.engine.core.arrays import Floats
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.names import NONE
+from coverlens.engine.core.progress import Progress
+from coverlens.engine.core.spec import RunSpec
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import percent, readable
+from coverlens.engine.fitting.clusters import find_copies
+from coverlens.engine.fitting.features import Features, feature_matrix
+from coverlens.engine.fitting.fitter import Fitter, Problem
+from coverlens.engine.fitting.models.given import GivenModel
+from coverlens.engine.fitting.models.searchable import Recipe
+from coverlens.engine.fitting.splitters import Forward, Shuffled
+from coverlens.engine.intervals.methods import held_out_bounds
+from coverlens.engine.intervals.ranks import conformal_rank, miss_rate
+from coverlens.engine.leaks.resemblance import derived_from
+from coverlens.engine.reading import read_table
+from coverlens.engine.runs.run import About, Run
+from coverlens.engine.sources.fitted import calibration
+from coverlens.engine.sources.intervals import covers
+from coverlens.engine.store.cache import Cache
+from coverlens.engine.store.record import Draft
 
 
 def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -> tuple[Draft, dict[str, Any]]:
@@ -40,11 +46,13 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
     read = read_table(inputs.paths, spec, numbers=[spec.target], keep=keep)
     target = read.table.resolve(spec.target)
     table, file_rows = roles.with_target(read.table, target)
+    given = inputs.given
     actual = target_values(table, target)
     units = recognise(table, [target, *derived_from(target, spec)], spec.time, NONE, spec.group)
     plan = plan_split(table, units, file_rows >= read.file_rows[0], spec)
-    columns, notes = column_roles(table, target, units, plan, spec)
-    clusters = find_copies(table, [*columns["features"], *filter(None, [units.time])], target, spec)
+    columns, notes = column_roles(table, target, units, plan, spec, inputs.given)
+    describing = [name for name in columns["features"] if table.kinds[name] != "ignored"] or columns["features"]
+    clusters = find_copies(table, [*describing, *filter(None, [units.time])], target, spec)
     if plan.apart is not None:
         clusters = clusters.joined(plan.apart)
     training, held_out, split_notes = split_rows(plan, table.height, clusters, spec)
@@ -56,6 +64,8 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
         **columns,
         forward=plan.forward,
         split=plan.sentence,
+        source="fitted",
+        estimator_object=" ".join(repr(given.template).split()) if given else None,
         target=target,
         level=spec.level,
         method=spec.method,
@@ -68,11 +78,15 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
     )
     about.notes += _model_notes(spec, len(training), len(held_out))
     order = np.concatenate([held_out, training])
-    draft = start_draft(inputs.record_id, about, table, file_rows, unit_frame(table, units, clusters), order)
+    draft = start_draft(
+        inputs.record_id, about, table, file_rows, unit_frame(table, units, clusters), order, read.learned
+    )
+    if given and not given.frames:
+        given = replace(given, frames=[pl.DataFrame({name: read.table.columns[name] for name in about.features})])
     del read, table
     run = Run(draft)
     rule = make_view(run).rule
-    fitter, folds = Fitter(problem_of(run), cache, spec.scheduler), folds_of(run, spec.folds)
+    fitter, folds = Fitter(problem_of(run, given), cache, spec.scheduler), splitter_of(run).folds(spec.folds)
     if plan.forward:
         fits, lesson = fit_beside_random_split(run, fitter, folds, progress)
         draft.documents["about"]["split"] += lesson
@@ -82,38 +96,36 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
     bounds = held_out_bounds(fits, calibration(run, rule))
     if (copies := clusters.ignored_copies) is not None:
         seen = np.isin(copies[held_out], copies[training])
-        draft.documents["about"]["notes"] += _flattery(seen, sides(actual[held_out], bounds) == COVERED)
+        draft.documents["about"]["notes"] += _coverage_with_and_without_copies(seen, covers(actual[held_out], bounds))
     return draft, finish_draft(draft, bounds, progress)
 
 
-def problem_of(run: Run) -> Problem:
+def problem_of(run: Run, given: GivenModel | None = None) -> Problem:
     """What a run's models were fitted on, from its record alone."""
-    about, moments = run.about, _in_training(run, "time")
-    table = Table({name: run.column(name) for name in about.features}, about.columns)
-    features = feature_matrix(table, about.features, about.time if about.forward else None)
+    about, moments = run.about, run.training_units("time")
+    if given:
+        features = Features(run.file_rows()[:, None].astype(float), np.zeros(1, dtype=bool))
+    else:
+        table = Table({name: run.column(name) for name in about.features}, about.columns)
+        features = feature_matrix(table, about.features, about.time if about.forward else None)
     return Problem(
         features.take(run.training),
         run.actual()[run.training],
-        _in_training(run, "cluster"),
+        run.training_units("cluster"),
         features.values[run.held_out],
-        Recipe.of(RunSpec.parse(about.settings | {"data": ""}), miss_rate(about.level)),
+        Recipe.of(RunSpec.parse(about.settings | {"data": ""}), miss_rate(about.level), given),
         moments.clip(0) if about.forward and moments is not None else None,
     )
 
 
-def folds_of(run: Run, count: int) -> Ints:
-    about, clusters = run.about, _in_training(run, "cluster")
-    if about.forward and (moments := _in_training(run, "time")) is not None:
-        return contiguous_folds(moments, clusters, count, about.seed)
-    return assign_folds(len(run.actual()[run.training]), clusters, count, about.seed)
+def splitter_of(run: Run) -> Shuffled:
+    """For its training rows."""
+    rows = len(run.actual()[run.training]), run.training_units("cluster"), run.about.seed
+    moments = run.training_units("time")
+    return Forward(*rows, moments) if run.about.forward and moments is not None else Shuffled(*rows)
 
 
-def _in_training(run: Run, kind: UnitKind) -> Ints | None:
-    units = run.units(kind)
-    return None if units is None else units[run.training]
-
-
-def _flattery(seen: np.ndarray, covered: np.ndarray) -> list[str]:
+def _coverage_with_and_without_copies(seen: np.ndarray, covered: np.ndarray) -> list[str]:
     if seen.all() or not seen.any():
         return []
     return [

@@ -6,24 +6,25 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from engine.building import roles
-from engine.building.assembly import finish_draft, provenance, start_draft, target_values, unit_frame
-from engine.building.precision import at_shared_precision
-from engine.building.stated_level import check_stated_level
-from engine.building.units import recognise
-from engine.errors import InputError
-from engine.identity import Inputs
-from engine.intervals.methods import Bounds
-from engine.leaks.outcome_columns import follow_the_error
-from engine.leaks.resemblance import derived_from
-from engine.progress import Progress
-from engine.reading import ReadResult, read_table
-from engine.run import About
-from engine.spec import ImportSpec
-from engine.splitting import Clusters, find_copies, identify_rows
-from engine.store.record import Draft
-from engine.table import Table
-from engine.text import counted, listed_names
+from coverlens.engine.building import roles
+from coverlens.engine.building.assembly import finish_draft, provenance, start_draft, target_values, unit_frame
+from coverlens.engine.building.inputs import Inputs
+from coverlens.engine.building.precision import at_shared_precision
+from coverlens.engine.building.stated_level import check_stated_level
+from coverlens.engine.building.units import recognise
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.progress import Progress
+from coverlens.engine.core.spec import ImportSpec
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import counted, listed_names
+from coverlens.engine.fitting.clusters import Clusters, find_copies, identify_rows
+from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.leaks.outcome_columns import follow_the_error
+from coverlens.engine.leaks.resemblance import derived_from
+from coverlens.engine.reading import ReadResult, read_table
+from coverlens.engine.runs.run import About
+from coverlens.engine.sources.intervals import covers
+from coverlens.engine.store.record import Draft
 
 NEARLY_ALL = 0.9
 
@@ -62,7 +63,8 @@ def import_table(
         **found.about,
         target=actual,
         level=spec.level,
-        method=None,
+        source="imported",
+        method="imported",
         rows_read=read.rows_read,
         rows_used=table.height,
         rows_audited=answered.height,
@@ -70,7 +72,7 @@ def import_table(
         notes=[*answered.notes, *found.notes],
     )
     about.settings |= {"actual": actual, "lower": lower, "upper": upper}
-    draft = start_draft(inputs.record_id, about, table, file_rows, found.units, None)
+    draft = start_draft(inputs.record_id, about, table, file_rows, found.units, None, read.learned)
     return draft, finish_draft(draft, bounds, progress)
 
 
@@ -118,5 +120,6 @@ def _bounds(table: Table, actual_name: str, lower_name: str, upper_name: str, le
             f"The two columns look swapped: “{lower_name}” is above “{upper_name}” in {crossed.sum():,} of "
             f"{counted(table.height, 'row')}. Give “{upper_name}” as the lower bound and “{lower_name}” as the upper."
         )
-    check_stated_level(level, lower_name, upper_name, float(((lower <= actual) & (actual <= upper)).mean()))
-    return Bounds(lower, upper, crossed)
+    bounds = Bounds(lower, upper, crossed)
+    check_stated_level(level, lower_name, upper_name, float(covers(actual, bounds).mean()))
+    return bounds

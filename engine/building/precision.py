@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats, Mask
-from engine.leaks.sample import sample_rows
+from coverlens.engine.core.arrays import Floats, Mask
+from coverlens.engine.leaks.sample import sample_rows
 
 FIFTEEN_DIGITS = 1e-14
 

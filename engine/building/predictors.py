@@ -2,21 +2,23 @@
 
 from typing import Any
 
-from engine.audit.columns import groupable
-from engine.building import roles
-from engine.building.split import Plan
-from engine.building.units import UnitColumns
-from engine.errors import InputError
-from engine.features import choose_features
-from engine.leaks.identities import break_identities
-from engine.leaks.resemblance import derived_from, find_leaks
-from engine.spec import RunSpec
-from engine.table import Table, resolve_column
-from engine.text import counted, listed_names
+from coverlens.engine.building import roles
+from coverlens.engine.building.split import Plan
+from coverlens.engine.building.units import UnitColumns
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.names import find_column, resolve_column
+from coverlens.engine.core.spec import RunSpec
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import counted, listed_names
+from coverlens.engine.fitting.features import choose_features
+from coverlens.engine.fitting.models.given import GivenModel
+from coverlens.engine.leaks.identities import break_identities
+from coverlens.engine.leaks.resemblance import derived_from, find_leaks
+from coverlens.engine.runs.columns import groupable
 
 
 def column_roles(
-    table: Table, target: str, units: UnitColumns, plan: Plan, spec: RunSpec
+    table: Table, target: str, units: UnitColumns, plan: Plan, spec: RunSpec, given: GivenModel | None
 ) -> tuple[dict[str, Any], list[str]]:
     """The fields of `About` that say so, and notes on what was chosen."""
     dropped, chosen = ([table.resolve(name) for name in names] for names in (spec.drop, spec.features))
@@ -24,8 +26,12 @@ def column_roles(
         raise InputError(f"“{target}” is the target, so it cannot also be a feature.")
     derived = [name for name in derived_from(target, spec) if name in table.columns]
     entity = [] if plan.apart is None else [str(units.entity)]  # new entities would be labels that no model has seen
+    if given and given.frames:  # a pipeline names its columns, so none may be taken from it
+        chosen = [found for name in given.columns if (found := find_column(name, table.columns))]
     features = choose_features(table, chosen, [target, *dropped, *([] if chosen else entity + derived)])
-    broken = [identity for identity in break_identities(table, target, features, chosen) if identity.left_out]
+    understood = [name for name in features if table.kinds[name] != "ignored"]
+    identities = break_identities(table, target, understood, features if given else chosen)
+    broken = [identity for identity in identities if identity.left_out]
     features = [name for name in features if not any(name in identity.left_out for identity in broken)]
     # A column that the user audits by name is a real group, however well it predicts. So is a time or an entity.
     named = [resolve_column(name, groupable(table.kinds)) for name in (*spec.by, spec.calibrate) if name]

@@ -3,30 +3,31 @@
 import numpy as np
 import polars as pl
 
-from engine.audit.outcomes import calibration
-from engine.audit.sweep import SWEPT_FOLDS
-from engine.audit.view import Rule
-from engine.building.fitted import folds_of, problem_of
-from engine.errors import InputError
-from engine.fitting import Fitter
-from engine.identity import record_id
-from engine.intervals.methods import held_out_bounds
-from engine.intervals.ranks import rows_needed
-from engine.progress import Progress
-from engine.run import Run
-from engine.spec import RunSpec
-from engine.store.cache import Cache
-from engine.store.record import Draft
+from coverlens.engine.audit.sweep import SWEPT_FOLDS
+from coverlens.engine.building.fitted import problem_of, splitter_of
+from coverlens.engine.building.inputs import record_id
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.progress import Progress
+from coverlens.engine.core.spec import RunSpec
+from coverlens.engine.fitting.fitter import Fitter
+from coverlens.engine.intervals.methods import held_out_bounds
+from coverlens.engine.intervals.ranks import rows_needed
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources import source_of
+from coverlens.engine.sources.fitted import calibration
+from coverlens.engine.sources.source import BoundsRule
+from coverlens.engine.store.cache import Cache
+from coverlens.engine.store.record import Draft
 
 ROUNDING = 1e-9
 
 
 def build_sweep(run: Run, cache: Cache, scheduler: str | None, progress: Progress) -> Draft:
-    run.require_folds("A k sweep")
+    source_of(run).require("refits", "A k sweep")
     own = run.fits()
     problem = problem_of(run)
     units = len(own.folds) if problem.clusters is None else len(np.unique(problem.clusters))
-    splits = {k: folds_of(run, k) for k in SWEPT_FOLDS if k <= units and k != own.fold_count}
+    splits = {k: splitter_of(run).folds(k) for k in SWEPT_FOLDS if k <= units and k != own.fold_count}
     splits = {k: folds for k, folds in splits.items() if _can_calibrate(run, np.bincount(folds))}
     fitter = Fitter(problem, cache, scheduler)
     _require_same_model(run, fitter, progress)
@@ -39,7 +40,7 @@ def build_sweep(run: Run, cache: Cache, scheduler: str | None, progress: Progres
 
         fits = fitter.fit(splits[k], step) if k in splits else own
         draft.frames[f"out-of-fold-{k}"], draft.frames[f"held-out-{k}"] = fits.to_frames()
-        draft.frames[f"bounds-{k}"] = pl.DataFrame(vars(held_out_bounds(fits, calibration(run, Rule.own(run)))))
+        draft.frames[f"bounds-{k}"] = pl.DataFrame(vars(held_out_bounds(fits, calibration(run, BoundsRule.own(run)))))
     return draft
 
 
@@ -62,6 +63,6 @@ def _require_same_model(run: Run, fitter: Fitter, progress: Progress) -> None:
 
 def _can_calibrate(run: Run, fold_sizes: np.ndarray) -> bool:
     fewest = fold_sizes.sum() - fold_sizes.max()
-    if str(run.about.method).startswith("split-"):
+    if run.about.method.startswith("split-"):
         fewest = min(fewest, fold_sizes[0])
     return bool(fewest >= rows_needed(run.about.level))

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from engine.arrays import Ints
-from engine.audit.columns import groupable
-from engine.audit.grouping import MAX_GROUPS, MAX_WHOLE_VALUES
-from engine.errors import InputError
-from engine.spec import Kind
-from engine.table import NONE, Table, plain, resolve_column
-from engine.text import counted, listed_names
+from coverlens.engine.core.arrays import Ints
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.names import NONE, column_key, resolve_column
+from coverlens.engine.core.spec import ColumnKind
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import counted, listed_names
+from coverlens.engine.runs.columns import groupable
+from coverlens.engine.runs.grouping import MAX_GROUPS, MAX_WHOLE_VALUES
 
 MOST_DEFAULT_AUDITED = 12
 LEVEL_SAMPLE = 100_000
@@ -21,7 +22,7 @@ BINNED = 2
 
 def named_columns(*names: str | None) -> list[str]:
     """The columns that the reader must keep. A date's “(year)” or “(month)” is not yet a column."""
-    return [name for name in names if name and plain(name) != NONE and not name.endswith((" (year)", " (month)"))]
+    return [name for name in names if name and column_key(name) != NONE and not name.endswith((" (year)", " (month)"))]
 
 
 def keep_rows(table: Table, usable: pl.Series, reason: str) -> tuple[Table, Ints]:
@@ -43,7 +44,7 @@ def usable_columns(table: Table, excluded: Sequence[str]) -> list[str]:
     return [name for name, kind in table.kinds.items() if kind != "ignored" and name not in excluded]
 
 
-def stored_columns(table: Table, dropped: Sequence[str], needed: Sequence[str]) -> dict[str, Kind]:
+def stored_columns(table: Table, dropped: Sequence[str], needed: Sequence[str]) -> dict[str, ColumnKind]:
     """A dropped column is not stored at all, unless the settings also ask for its groups."""
     known = groupable(table.kinds)
     gone = set(dropped) - {known[name][0] for name in needed}

@@ -6,13 +6,14 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from engine.arrays import Ints, Mask
-from engine.building.units import UnitColumns
-from engine.errors import InputError
-from engine.spec import RunSpec
-from engine.splitting import Clusters, hold_out, hold_out_latest
-from engine.table import Table
-from engine.text import counted, readable
+from coverlens.engine.building.units import UnitColumns
+from coverlens.engine.core.arrays import Ints, Mask
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.spec import RunSpec
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import counted, readable
+from coverlens.engine.fitting.clusters import Clusters
+from coverlens.engine.fitting.splitters import Forward, Pair, Shuffled
 
 MOSTLY_LATER = 0.9
 
@@ -21,7 +22,7 @@ MOSTLY_LATER = 0.9
 class Plan:
     """What is settled before copies are known."""
 
-    given: tuple[Ints, Ints] | None
+    given: Pair | None
     """The training and the held-out rows, or None for a random split."""
     forward: bool
     apart: pl.Series | None
@@ -33,13 +34,11 @@ class Plan:
 def plan_split(table: Table, units: UnitColumns, in_test_file: Mask, spec: RunSpec) -> Plan:
     if spec.test and (in_test_file.all() or not in_test_file.any()):
         raise InputError(f"The {'training' if in_test_file.all() else 'test'} file has no row with a usable target.")
-    given: tuple[Ints, Ints] | None = (
-        (np.flatnonzero(~in_test_file), np.flatnonzero(in_test_file)) if spec.test else None
-    )
+    given: Pair | None = (np.flatnonzero(~in_test_file), np.flatnonzero(in_test_file)) if spec.test else None
     forward, sentence = False, None
     if units.time:
         moments = units.codes(table)["time"].cast(pl.Int64).fill_null(-1).to_numpy()
-        given = given or hold_out_latest(moments, spec.holdout)
+        given = given or Forward(table.height, None, spec.seed, moments).hold_out(spec.holdout)
         forward = bool((moments[given[1]] >= moments[given[0]].max()).mean() >= MOSTLY_LATER)
         sentence = _dated(units.time, table.columns[units.time].gather(given[1]), forward)
     if not (spec.group and units.entity):
@@ -56,7 +55,7 @@ def plan_split(table: Table, units: UnitColumns, in_test_file: Mask, spec: RunSp
 def split_rows(plan: Plan, count: int, clusters: Clusters, spec: RunSpec) -> tuple[Ints, Ints, list[str]]:
     """Given held-out rows all stay. Training rows that are their copies, or of their entities, give way."""
     if plan.given is None:
-        return *hold_out(count, clusters.ids, spec.holdout, spec.seed), []
+        return *Shuffled(count, clusters.ids, spec.seed).hold_out(spec.holdout), []
     training, held_out = plan.given
     if clusters.ids is None or not (shared := np.isin(clusters.ids[training], clusters.ids[held_out])).any():
         return training, held_out, []

@@ -4,8 +4,9 @@ import math
 import re
 from dataclasses import dataclass
 
-from engine.errors import InputError
-from engine.text import level_text, percent, quoted
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.flags import setting
+from coverlens.engine.core.text import level_text, percent, quoted
 
 LARGEST_ALPHA = 0.25
 CUSTOMARY_PERCENTS = {*range(10, 100, 5), 66, 67, 68, 68.3, 89, 94, 95.4, 96, 97, 97.5, 98, 99, 99.5, 99.7, 99.9}
@@ -49,8 +50,8 @@ def check_stated_level(level: float, lower_name: str, upper_name: str, coverage:
     if stated is not None and (between or stated >= 0.5):
         raise InputError(
             f"The names {quoted(lower_name)} and {quoted(upper_name)} state a level of {level_text(stated)}, but the "
-            f"level given is {level_text(level)}. Pass --level {stated:g}, or choose the bounds of the "
-            f"{level_text(level)} interval. If the names mislead, change them with [rename] in a spec."
+            f"level given is {level_text(level)}. Use {setting('level', f'{stated:g}')}, or choose the bounds of the "
+            f"{level_text(level)} interval. If the names mislead, change them with “rename”."
         )
     if level <= LARGEST_ALPHA and abs(coverage - level) >= abs(coverage - (1 - level)):
         raise InputError(f"{_looks_like_alpha(level)} These bounds cover {percent(coverage)}.")
@@ -59,8 +60,7 @@ def check_stated_level(level: float, lower_name: str, upper_name: str, coverage:
 def question_alpha(level: float) -> None:
     if level <= LARGEST_ALPHA:
         raise InputError(
-            f"{_looks_like_alpha(level)} If you do mean {level_text(level)}, "
-            f"add level={level:g} to the link of the finished run."
+            f"{_looks_like_alpha(level)} If you do mean {level_text(level)}, view the finished run at that level."
         )
 
 
@@ -108,5 +108,5 @@ def _central_level(number: _Number) -> float | None:
 def _looks_like_alpha(level: float) -> str:
     return (
         f"A level of {level:g} promises to cover only {level_text(level)} of the true values, so it looks like α, "
-        f"the share that may be missed. For {level_text(1 - level)} intervals, pass --level {1 - level:g}."
+        f"the share that may be missed. For {level_text(1 - level)}, use {setting('level', f'{1 - level:g}')}."
     )

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from engine.audit.grouping import MAX_GROUPS, MAX_WHOLE_VALUES
-from engine.errors import InputError
-from engine.reading.usefulness import name_words, names_a_key
-from engine.table import Table
-from engine.text import listed, listed_names
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import listed, listed_names
+from coverlens.engine.reading.usefulness import name_words, names_a_key
+from coverlens.engine.runs.grouping import MAX_GROUPS, MAX_WHOLE_VALUES
 
 SAMPLE_ROWS = 100_000
 # Dates that describe the thing in the row, or a record of it, and not when the row happened.

@@ -5,20 +5,23 @@ from typing import Any
 
 import polars as pl
 
-from engine.audit.selection import Selection
-from engine.audit.summary import summarise
-from engine.audit.view import Rule, make_view
-from engine.audit.weak_spots import search
-from engine.building.imported import import_roles
-from engine.building.units import recognise
-from engine.identity import REVISION, digest
-from engine.intervals.methods import Bounds
-from engine.memo import memoized
-from engine.run import Run
-from engine.spec import ImportSpec
-from engine.store.cache import Cache
-from engine.store.record import Record
-from engine.table import NONE, Table
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.audit.summary import summarise
+from coverlens.engine.audit.view import make_view
+from coverlens.engine.audit.weak_spots import search
+from coverlens.engine.building.imported import import_roles
+from coverlens.engine.building.units import recognise
+from coverlens.engine.core.identity import REVISION, digest
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.core.names import NONE
+from coverlens.engine.core.spec import ImportSpec
+from coverlens.engine.core.table import Table
+from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.reading.schema import Schema
+from coverlens.engine.runs.run import About, Run
+from coverlens.engine.sources.source import BoundsRule
+from coverlens.engine.store.cache import Cache
+from coverlens.engine.store.record import Record
 
 # The first release chose these notes' subjects by rules that the upgrade applies again.
 OUTDATED_NOTES = (
@@ -40,37 +43,46 @@ class Upgraded:
         return self.stored.id
 
     def frame(self, name: str, column: int | None = None) -> pl.DataFrame:
-        return _described(Run(self.stored))[1] if name == "outcomes" else self.stored.frame(name, column)
+        return _described(self.stored)[1] if name == "outcomes" else self.stored.frame(name, column)
 
     def document(self, name: str) -> Any:
         run = Run(self, self.cache)
         makers = {
-            "about": lambda: _described(Run(self.stored))[0],
-            "suspects": lambda: search(run, Rule.own(run)),
-            "summary": lambda: summarise(Selection(run, make_view(run))),
+            "about": lambda: _described(self.stored)[0],
+            "schema": lambda: _schema(run).model_dump(mode="json"),
+            "suspects": lambda: search(run, BoundsRule.own(run)),
+            "summary": lambda: summarise(Selection(run, make_view(run))).to_json(),
         }
         return self.cache.document(digest(REVISION, "upgraded", self.id, name), makers[name])
 
 
+def _schema(run: Run) -> Schema:
+    return Schema.of(Table(run.columns(run.about.columns.keys()), run.about.columns), run.about.settings, {})
+
+
 @memoized
-def _described(old: Run) -> tuple[dict[str, Any], pl.DataFrame]:
+def _described(old: Record) -> tuple[dict[str, Any], pl.DataFrame]:
     """`about.json` and `outcomes.parquet`."""
-    about, outcomes = old.about, old.record.frame("outcomes")
-    table = Table(dict(zip(about.columns, old.record.frame("rows"), strict=True)), about.columns)
-    fields, units = _imported(old, table) if old.imported else _fitted(old, table, outcomes)
+    stored, outcomes = old.document("about"), old.frame("outcomes")
+    method = stored["method"]
+    about = About.model_validate(
+        stored | {"source": "fitted" if method else "imported", "method": method or "imported"}
+    )
+    table = Table(dict(zip(about.columns, old.frame("rows"), strict=True)), about.columns)
+    fields, units = _fitted(about, table, outcomes) if method else _imported(about, table, old.frame("bounds"))
     return about.model_dump(mode="json") | fields, outcomes.select("row", "actual").with_columns(**units)
 
 
-def _imported(old: Run, table: Table) -> tuple[dict[str, Any], dict[str, pl.Series]]:
-    spec = ImportSpec.parse(old.about.settings | {"data": ""})
-    bounds = Bounds(*(column.to_numpy() for column in old.record.frame("bounds")))
+def _imported(about: About, table: Table, stored: pl.DataFrame) -> tuple[dict[str, Any], dict[str, pl.Series]]:
+    spec = ImportSpec.parse(about.settings | {"data": ""})
+    bounds = Bounds(*(column.to_numpy() for column in stored))
     found = import_roles(table, [spec.actual, spec.lower, spec.upper], bounds, spec)
-    kept = [note for note in old.about.notes if not any(words in note for words in OUTDATED_NOTES)]
-    return found.about | {"columns": old.about.columns, "notes": [*kept, *found.notes]}, found.units
+    kept = [note for note in about.notes if not any(words in note for words in OUTDATED_NOTES)]
+    return found.about | {"columns": about.columns, "notes": [*kept, *found.notes]}, found.units
 
 
-def _fitted(old: Run, table: Table, outcomes: pl.DataFrame) -> tuple[dict[str, Any], dict[str, pl.Series]]:
-    about, group = old.about, old.about.settings["group"]
+def _fitted(about: About, table: Table, outcomes: pl.DataFrame) -> tuple[dict[str, Any], dict[str, pl.Series]]:
+    group = about.settings["group"]
     units = recognise(table, about.outcome_columns, None, NONE, group)
     codes = units.codes(table)
     if "cluster" in outcomes:  # with a group, these join the copies to the entities

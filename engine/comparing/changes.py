@@ -6,12 +6,11 @@ import numpy as np
 import polars as pl
 from scipy.special import betainc
 
-from engine.arrays import Floats
-from engine.audit.outcomes import COVERED
-from engine.audit.scores import mean_differs, row_scores, two_sided_p
-from engine.audit.selection import Partition, Selection
-from engine.audit.verdicts import benjamini_hochberg
-from engine.policy import SMALLEST_SCORE_CHANGE
+from coverlens.engine.audit.policy import SMALLEST_SCORE_CHANGE
+from coverlens.engine.audit.scores import mean_differs, row_scores, two_sided_p
+from coverlens.engine.audit.selection import Partition, Selection
+from coverlens.engine.audit.verdicts import benjamini_hochberg
+from coverlens.engine.core.arrays import Floats
 
 RISK = 0.05
 Sides = Sequence[Selection]
@@ -83,7 +82,7 @@ def _mean_score(selection: Selection, scores: Floats, partition: Partition) -> t
 
 def _mcnemar(sides: Sides, partition: Partition) -> Floats:
     """McNemar's exact test, with the rows on which the runs disagree scaled down to their effective number."""
-    gain = (sides[1].side == COVERED).astype(float) - (sides[0].side == COVERED)
+    gain = sides[1].covered.astype(float) - sides[0].covered
     weight = sides[0].effective_sizes(gain, partition)[1] / partition.n.clip(1)
     lost, gained = _sums(gain < 0, partition) * weight, _sums(gain > 0, partition) * weight
     more, fewer = np.maximum(lost, gained), np.minimum(lost, gained)

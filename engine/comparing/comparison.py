@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from engine.audit import coverage, verdicts
-from engine.audit.disclosure import large_groups
-from engine.audit.selection import Partition, Selection
-from engine.audit.summary import require_rows
-from engine.comparing.changes import Sides, change_tests, with_change
-from engine.comparing.matching import NEARLY_ALL, SharedColumn, paired, shared_columns
-from engine.policy import MATERIAL_SHARE
-from engine.run import Run
-from engine.table import plain
+from coverlens.engine.audit import coverage, verdicts
+from coverlens.engine.audit.disclosure import large_groups
+from coverlens.engine.audit.policy import MATERIAL_SHARE
+from coverlens.engine.audit.selection import Partition, Selection
+from coverlens.engine.audit.summary import require_rows
+from coverlens.engine.comparing.changes import Sides, change_tests, with_change
+from coverlens.engine.comparing.matching import NEARLY_ALL, SharedColumn, paired, shared_columns
+from coverlens.engine.core.names import column_key
+from coverlens.engine.runs.run import Run
 
 ALL_ROWS = "All rows"
 ONLY_IN = "only in A", "only in B"
@@ -72,7 +72,7 @@ def _facts(run: Run) -> dict[str, Any]:
         "rows audited": about.rows_audited,
         "mean of the target": about.target_mean,
     }
-    chosen = {"features": about.features, "by": about.audited, "method": about.method or "imported", "time": about.time}
+    chosen = {"features": about.features, "by": about.audited, "method": about.method, "time": about.time}
     settings = {key: value for key, value in about.settings.items() if value not in ([], {})}
     return data | settings | chosen | {f"{name} version": number for name, number in about.versions.items()}
 
@@ -81,7 +81,7 @@ def compare(a: Selection, b: Selection) -> Comparison:
     require_rows(a)
     require_rows(b)
     pairs = paired(a, b)
-    same_target = bool(pairs) or plain(a.run.about.target) == plain(b.run.about.target)
+    same_target = bool(pairs) or column_key(a.run.about.target) == column_key(b.run.about.target)
     same_promise = (a.view.rule.level, a.outcomes.ends) == (b.view.rule.level, b.outcomes.ends)
     sides, scores_compare = pairs or (a, b), same_target and same_promise
     columns, not_compared = shared_columns(a.run, b.run)

@@ -1,33 +1,35 @@
 """The rules of `check` that need a run's rows: against an older run, and for required columns."""
 
-from engine.audit import coverage
-from engine.audit.columns import follows_outcome, resolve_grouping
-from engine.audit.selection import Selection
-from engine.audit.unanswered import unanswered_shares
-from engine.comparing.changes import RISK
-from engine.comparing.comparison import compare
-from engine.comparing.matching import shared_column
-from engine.comparing.telling import headline, score_sentence
-from engine.errors import InputError
-from engine.policy import Policy, Result
-from engine.text import counted, listed, percent
+from coverlens.engine.audit import coverage
+from coverlens.engine.audit.policy import Policy, RuleResult
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.audit.unanswered import unanswered_shares
+from coverlens.engine.comparing.changes import RISK
+from coverlens.engine.comparing.comparison import compare
+from coverlens.engine.comparing.matching import shared_column
+from coverlens.engine.comparing.telling import headline, score_sentence
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.text import counted, listed, percent
+from coverlens.engine.runs.columns import follows_outcome, resolve_grouping
 
 
-def row_rules(selection: Selection, old: Selection | None, policy: Policy) -> list[Result]:
+def row_rules(selection: Selection, old: Selection | None, policy: Policy) -> list[RuleResult]:
     against = [_against(old, selection, policy)] if old else []
     return against + [_required(selection, old, name, policy) for name in policy.require]
 
 
-def _against(old: Selection, new: Selection, policy: Policy) -> Result:
+def _against(old: Selection, new: Selection, policy: Policy) -> RuleResult:
     comparison = compare(old, new)
     rows = comparison.all_rows
     if not comparison.scores_compare:
-        return Result("against", False, f"The scores of {old.run.id} (A) cannot be compared. {headline(comparison)}")
+        return RuleResult(
+            "against", False, f"The scores of {old.run.id} (A) cannot be compared. {headline(comparison)}"
+        )
     is_worse = rows["score_p_value"] <= RISK and rows["score_change"] > policy.max_score_increase
-    return Result("against", not is_worse, f"Against {old.run.id}: {score_sentence(comparison)}")
+    return RuleResult("against", not is_worse, f"Against {old.run.id}: {score_sentence(comparison)}")
 
 
-def _required(selection: Selection, old: Selection | None, wanted: str, policy: Policy) -> Result:
+def _required(selection: Selection, old: Selection | None, wanted: str, policy: Policy) -> RuleResult:
     rule = f"require {wanted}"
     try:
         name = resolve_grouping(selection.run, wanted)
@@ -35,7 +37,7 @@ def _required(selection: Selection, old: Selection | None, wanted: str, policy: 
         if old is None:
             raise
         resolve_grouping(old.run, wanted)  # in neither run, it is a slip and not a failure
-        return Result(rule, False, str(absent))
+        return RuleResult(rule, False, str(absent))
     if follows_outcome(selection.run, name):
         raise InputError(f"“{name}” follows from the outcome, so its groups have no verdict to require.")
     groups = coverage.by_columns(selection, [name], widths=False).to_dicts()
@@ -49,7 +51,7 @@ def _required(selection: Selection, old: Selection | None, wanted: str, policy: 
         "Not shown to meet": [_figure(group) for group in groups if group["verdict"] == "unclear"],
     }
     text = " ".join(f"{title}: {listed(labels)}." for title, labels in problems.items() if labels)
-    return Result(rule, not text, text or f"All {counted(len(groups), 'group')} of “{name}” meet the promise.")
+    return RuleResult(rule, not text, text or f"All {counted(len(groups), 'group')} of “{name}” meet the promise.")
 
 
 def _missing(old: Selection, new: Selection, name: str) -> list[str]:

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from engine.arrays import Ints
-from engine.audit.columns import follows_outcome, groupable
-from engine.audit.grouping import MAX_GROUPS, Grouping, fold_rare, group_column
-from engine.audit.selection import Selection
-from engine.audit.unanswered import count_unanswered
-from engine.memo import memoized
-from engine.reading.cells import as_text
-from engine.run import Run
-from engine.table import plain
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.audit.unanswered import count_unanswered
+from coverlens.engine.core.arrays import Ints
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.core.names import column_key, find_column, label_key
+from coverlens.engine.reading.cells import as_text
+from coverlens.engine.runs.columns import follows_outcome, groupable
+from coverlens.engine.runs.grouping import MAX_GROUPS, Grouping, fold_rare, group_column
+from coverlens.engine.runs.run import Run
 
 NEARLY_ALL = 0.99
 
@@ -42,7 +42,7 @@ def paired(a: Selection, b: Selection) -> tuple[Selection, Selection] | None:
 
 def shared_columns(a: Run, b: Run) -> tuple[list[SharedColumn], dict[str, str]]:
     """Those audited in either run that can be compared, and for each of the others the reason why not."""
-    wanted = {plain(name): name for name in [*a.about.audited, *b.about.audited]}
+    wanted = {column_key(name): name for name in [*a.about.audited, *b.about.audited]}
     found = {name: shared_column(a, b, name) for name in wanted.values()}
     shared = [column for column in found.values() if isinstance(column, SharedColumn)]
     return shared, {name: reason for name, reason in found.items() if isinstance(reason, str)}
@@ -50,7 +50,7 @@ def shared_columns(a: Run, b: Run) -> tuple[list[SharedColumn], dict[str, str]]:
 
 @memoized
 def shared_column(a: Run, b: Run, name: str) -> SharedColumn | str:
-    first, second = _spelling(a, name), _spelling(b, name)
+    first, second = (find_column(name, groupable(run.about.columns)) for run in (a, b))
     if first is None or second is None:
         return f"run {'A' if first is None else 'B'} does not have it"
     if follows_outcome(a, first) or follows_outcome(b, second):
@@ -67,15 +67,10 @@ def shared_column(a: Run, b: Run, name: str) -> SharedColumn | str:
     return SharedColumn(name, fold_rare(grouping, MAX_GROUPS, slice(None)), (first, second))
 
 
-def _spelling(run: Run, name: str) -> str | None:
-    names = groupable(run.about.columns)
-    return name if name in names else next((each for each in names if plain(each) == plain(name)), None)
-
-
 def _one_spelling(labels: pl.Series) -> pl.Series:
     distinct = labels.drop_nulls().unique(maintain_order=True).to_list()
-    last = {plain(label): label for label in distinct}
-    return labels.replace({label: last[plain(label)] for label in distinct if label != last[plain(label)]})
+    last = {label_key(label): label for label in distinct}
+    return labels.replace({label: last[label_key(label)] for label in distinct if label != last[label_key(label)]})
 
 
 def _is_selected(selection: Selection) -> np.ndarray:
@@ -88,7 +83,7 @@ def _is_selected(selection: Selection) -> np.ndarray:
 def _pairs(a: Run, b: Run) -> tuple[Ints, Ints]:
     """Rows with the same true value, and the same place in the file or else the same labels and dates."""
     places = [[pl.Series(run.file_rows())] for run in (a, b)]
-    names = [(name, other) for name in a.about.columns if (other := _spelling(b, name)) in b.about.columns]
+    names = [(name, other) for name in a.about.columns if (other := find_column(name, b.about.columns))]
     columns = [(a.column(name), b.column(other)) for name, other in names if not follows_outcome(a, name)]
     alike = [pair for pair in columns if not pair[0].dtype.is_float() and _same_values(*pair)]
     found = []

@@ -5,12 +5,13 @@ from typing import Any
 
 import polars as pl
 
-from engine.audit.filters import describe_all
-from engine.audit.headline import cautions
-from engine.comparing.changes import RISK
-from engine.comparing.comparison import ONLY_IN, Comparison
-from engine.policy import MATERIAL_SHARE
-from engine.text import amount, counted, is_among, level_text, listed, percent
+from coverlens.engine.audit.headline import cautions
+from coverlens.engine.audit.policy import MATERIAL_SHARE
+from coverlens.engine.comparing.changes import RISK
+from coverlens.engine.comparing.comparison import ONLY_IN, Comparison
+from coverlens.engine.core.filter import describe_all
+from coverlens.engine.core.names import column_key
+from coverlens.engine.core.text import amount, counted, is_among, level_text, listed, percent
 
 OPENINGS = {"better": "B is better than A.", "worse": "B is worse than A.", "same": "B is not clearly better or worse."}
 
@@ -66,7 +67,7 @@ def _unlike(comparison: Comparison) -> Iterator[str]:
     targets = a.run.about.target, b.run.about.target
     levels = level_text(a.view.rule.level), level_text(b.view.rule.level)
     own = level_text(a.run.about.level), level_text(b.run.about.level)
-    if not comparison.paired and targets[0].casefold() != targets[1].casefold():
+    if not comparison.paired and column_key(targets[0]) != column_key(targets[1]):
         yield f"A predicts “{targets[0]}” and B “{targets[1]}”, so only their coverage is compared."
     if levels[0] != levels[1]:
         yield f"A promises {levels[0]} and B {levels[1]}, so each is only held to its own promise."

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from engine.arrays import Floats, Ints
-from engine.intervals.ranks import conformal_rank
+from coverlens.engine.core.arrays import Floats, Ints
+from coverlens.engine.intervals.ranks import conformal_rank
 
 CELLS_PER_BLOCK = 40_000  # keeps one block's working arrays in the processor's cache
 

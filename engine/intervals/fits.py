@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats, Ints
+from coverlens.engine.core.arrays import Floats, Ints
 
 
 class Predictions(NamedTuple):

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from engine.arrays import Floats, Ints, Mask
-from engine.intervals.cv_plus import cv_plus_bounds
-from engine.intervals.fits import Fits, Predictions
-from engine.intervals.ranks import conformal_quantile, rows_needed
-from engine.spec import Method
+from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.intervals.cv_plus import cv_plus_bounds
+from coverlens.engine.intervals.fits import Fits, Predictions
+from coverlens.engine.intervals.ranks import conformal_quantile, rows_needed
 
 Rows = Ints | slice
 EVERY = slice(None)
@@ -26,7 +25,7 @@ class Bounds:
 @dataclass(frozen=True)
 class Calibration:
     level: float
-    method: Method
+    method: str
     floor: float | None = None
     training_groups: Ints | None = None
     held_out_groups: Ints | None = None
@@ -60,12 +59,12 @@ def out_of_fold_bounds(fits: Fits, how: Calibration) -> tuple[Bounds, Floats]:
     return _finish(low - margins, high + margins, how.floor), margins
 
 
-def conformity_scores(fits: Fits, method: Method) -> Floats:
+def conformity_scores(fits: Fits, method: str) -> Floats:
     low, high = _ends(fits.out_of_fold, method)
     return np.maximum(low - fits.actual, fits.actual - high)
 
 
-def _ends(predictions: Predictions, method: Method) -> tuple[Floats, Floats]:
+def _ends(predictions: Predictions, method: str) -> tuple[Floats, Floats]:
     if method == "split-residual":
         return predictions.centre, predictions.centre
     return predictions.lower, predictions.upper

@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from engine.arrays import Floats
-from engine.errors import InputError
-from engine.text import level_text
+from coverlens.engine.core.arrays import Floats
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.text import level_text
 
 
 def miss_rate(level: float) -> float:

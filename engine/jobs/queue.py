@@ -9,20 +9,18 @@ import threading
 import time
 from typing import Any
 
-from engine.errors import InputError
-from engine.limits import MAX_WAITING_JOBS
-from engine.store import Store
-from engine.store.files import locked, writing
-from engine.store.jobs import Job, JobFolders, Kind, sweep_job_id
-
-__all__ = ["Job", "Jobs", "Kind", "sweep_job_id"]
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.limits import MAX_WAITING_JOBS
+from coverlens.engine.store import Store
+from coverlens.engine.store.files import locked, writing
+from coverlens.engine.store.jobs import Job, JobFolders, JobKind
 
 
 class Jobs(JobFolders):
     def __init__(self, store: Store) -> None:
         super().__init__(store.home)
 
-    def submit(self, kind: Kind, settings: dict[str, Any], job_id: str | None = None, form: str = "") -> str:
+    def submit(self, kind: JobKind, settings: dict[str, Any], job_id: str | None = None, form: str = "") -> str:
         """A job with a fixed id is not started again while it is active."""
         job_id = job_id or secrets.token_hex(8)
         place = self.folder / job_id
@@ -41,6 +39,6 @@ class Jobs(JobFolders):
         return job_id
 
     def _start(self, job_id: str, alive: int) -> None:
-        command = [sys.executable, "-P", "-m", "engine.jobs.worker", str(self._home), job_id, str(alive)]
+        command = [sys.executable, "-P", "-m", "coverlens.engine.jobs.worker", str(self._home), job_id, str(alive)]
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[alive], start_new_session=True)
         threading.Thread(target=process.wait, daemon=True).start()

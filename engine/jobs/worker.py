@@ -10,13 +10,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from engine import pipeline
-from engine.environment import Environment
-from engine.errors import CoverlensError
-from engine.jobs.queue import Job, Jobs
-from engine.progress import Progress
-from engine.spec import ImportSpec, RunSpec
-from engine.store import Store
+from coverlens.engine.building import pipeline
+from coverlens.engine.core.environment import Environment
+from coverlens.engine.core.errors import CoverlensError
+from coverlens.engine.core.flags import worded_for
+from coverlens.engine.core.progress import Progress
+from coverlens.engine.core.spec import ImportSpec, RunSpec
+from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.store import Store
+from coverlens.engine.store.jobs import Job
 
 POLL_SECONDS = 0.2
 log = logging.getLogger("coverlens.jobs")
@@ -36,7 +38,8 @@ def work(store: Store, job_id: str) -> None:
 
     progress("Starting", 0, 1)
     try:
-        ended = replace(_perform(job, store, progress), state="done")
+        with worded_for("form"):
+            ended = replace(_perform(job, store, progress), state="done")
     except CoverlensError as error:
         ended = replace(job, state="failed", error=str(error))
     except BaseException as error:  # a panic in Polars is no Exception, nor is an estimator's sys.exit

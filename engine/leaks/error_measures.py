@@ -7,9 +7,9 @@ from itertools import combinations
 
 import numpy as np
 
-from engine.arrays import Floats, Mask
-from engine.leaks.rounding import Written
-from engine.leaks.sample import finite
+from coverlens.engine.core.arrays import Floats, Mask
+from coverlens.engine.leaks.rounding import Written
+from coverlens.engine.leaks.sample import finite
 
 Formula = Callable[..., Floats]
 

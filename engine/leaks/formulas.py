@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from engine.arrays import Floats, Mask
-from engine.leaks.rounding import Written
-from engine.leaks.sample import FEWEST_ROWS
+from coverlens.engine.core.arrays import Floats, Mask
+from coverlens.engine.leaks.rounding import Written
+from coverlens.engine.leaks.sample import FEWEST_ROWS
 
 Shape = Literal["sum", "product", "logarithm"]
 Scale = Callable[[Floats], Floats]

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from engine.leaks.formulas import Formula, FormulaSearch
-from engine.leaks.rounding import Written
-from engine.leaks.sample import FEWEST_ROWS, floats, rank_correlation, sample_rows
-from engine.leaks.suspects import by_suspicion, is_total
-from engine.table import Table
-from engine.text import amount, listed_names
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import amount, listed_names
+from coverlens.engine.leaks.formulas import Formula, FormulaSearch
+from coverlens.engine.leaks.rounding import Written
+from coverlens.engine.leaks.sample import FEWEST_ROWS, floats, rank_correlation, sample_rows
+from coverlens.engine.leaks.suspects import by_suspicion, is_total
 
 MOST_FORMULAS = 50
 MOST_TERMS_WRITTEN = 6
@@ -34,7 +34,7 @@ class Identity:
         verb, pronoun = ("was", "it") if len(self.left_out) == 1 else ("were", "them")
         return (
             f"{self.evidence}, so {listed_names(self.left_out)} {verb} left out of the features. "
-            f"To keep {pronoun}, name every feature with --feature."
+            f"To keep {pronoun}, name every feature yourself."
         )
 
 

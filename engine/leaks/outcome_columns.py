@@ -13,17 +13,17 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from engine.arrays import Floats, Ints
-from engine.intervals.methods import Bounds
-from engine.leaks.error_measures import Forecasts, Measure, excess, position
-from engine.leaks.formulas import FormulaSearch, exact_sum
-from engine.leaks.identities import MOST_FORMULAS, TARGET_STEPS
-from engine.leaks.outcome_names import is_yes_or_no, letter_words, names_an_outcome
-from engine.leaks.rounding import Written
-from engine.leaks.sample import FEWEST_ROWS, finite, floats, rank_correlation, ranks, sample_rows
-from engine.leaks.steps import FLAG_LEVELS, Steps, steps
-from engine.leaks.suspects import by_suspicion, is_total
-from engine.table import Table
+from coverlens.engine.core.arrays import Floats, Ints
+from coverlens.engine.core.table import Table
+from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.leaks.error_measures import Forecasts, Measure, excess, position
+from coverlens.engine.leaks.formulas import FormulaSearch, exact_sum
+from coverlens.engine.leaks.identities import MOST_FORMULAS, TARGET_STEPS
+from coverlens.engine.leaks.outcome_names import is_yes_or_no, letter_words, names_an_outcome
+from coverlens.engine.leaks.rounding import Written
+from coverlens.engine.leaks.sample import FEWEST_ROWS, finite, floats, rank_correlation, ranks, sample_rows
+from coverlens.engine.leaks.steps import FLAG_LEVELS, Steps, steps
+from coverlens.engine.leaks.suspects import by_suspicion, is_total
 
 EXTRA_ROWS = 100
 NEAREST_ROWS = 30

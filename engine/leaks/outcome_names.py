@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from engine.reading.usefulness import name_words
+from coverlens.engine.reading.usefulness import name_words
 
 
 def _words(text: str) -> set[str]:

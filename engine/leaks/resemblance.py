@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats
-from engine.leaks.identities import break_identities, sample_of
-from engine.leaks.sample import FEWEST_ROWS, floats, rank_correlation, ranks
-from engine.spec import Reading
-from engine.table import Table, plain
+from coverlens.engine.core.arrays import Floats
+from coverlens.engine.core.names import column_key
+from coverlens.engine.core.spec import Reading
+from coverlens.engine.core.table import Table
+from coverlens.engine.leaks.identities import break_identities, sample_of
+from coverlens.engine.leaks.sample import FEWEST_ROWS, floats, rank_correlation, ranks
 
 SAME_ORDER = 0.98
 
@@ -28,12 +29,12 @@ def find_leaks(table: Table, target: str, names: Sequence[str]) -> dict[tuple[st
 
 def derived_from(target: str, reading: Reading) -> list[str]:
     """The columns that the spec itself derives from the target."""
-    final = {plain(old): new for old, new in reading.rename.items()}
+    final = {column_key(old): new for old, new in reading.rename.items()}
     tainted = [target]
     for name, expression in reading.derive.items():
-        sources = {plain(final.get(plain(root), root)) for root in pl.sql_expr(expression).meta.root_names()}
-        if sources & set(map(plain, tainted)):
-            tainted.append(final.get(plain(name), name))
+        sources = {column_key(final.get(column_key(root), root)) for root in pl.sql_expr(expression).meta.root_names()}
+        if sources & set(map(column_key, tainted)):
+            tainted.append(final.get(column_key(name), name))
     return tainted[1:]
 
 

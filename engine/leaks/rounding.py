@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from engine.arrays import Floats
-from engine.leaks.sample import finite
+from coverlens.engine.core.arrays import Floats
+from coverlens.engine.leaks.sample import finite
 
 FLOAT64_NOISE = 1e-12
 FLOAT32_NOISE = 2.0**-23

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats, Ints
+from coverlens.engine.core.arrays import Floats, Ints
 
 SAMPLE_ROWS = 2_000
 FEWEST_ROWS = 20

@@ -9,7 +9,7 @@ from enum import Enum, auto
 import numpy as np
 from scipy.special import gammaln
 
-from engine.arrays import Floats
+from coverlens.engine.core.arrays import Floats
 
 FLAG_LEVELS = 3
 DISORDER_SHARE = 0.02

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from engine.leaks.formulas import Formula
-from engine.leaks.rounding import Written
-from engine.reading.usefulness import name_words
+from coverlens.engine.leaks.formulas import Formula
+from coverlens.engine.leaks.rounding import Written
+from coverlens.engine.reading.usefulness import name_words
 
 DIFFERENCE_WORDS = {"profit", "margin", "net", "gain", "change", "diff", "difference", "delta", "growth", "surplus"}
 DIFFERENCE_WORDS |= {"error", "err", "residual", "resid"}

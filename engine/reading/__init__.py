@@ -1,28 +1,28 @@
 """Files as people save them, read into a table whose columns are understood. docs/data.md describes the rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
 
 import polars as pl
 
-from engine.errors import InputError
-from engine.reading.cells import as_text, blanks
-from engine.reading.columns import Role, understand
-from engine.reading.conventions import Context
-from engine.reading.date_numbers import question_dates
-from engine.reading.expressions import derive_columns, find_column, rename_columns, rows_passing
-from engine.reading.files import load_sheet
-from engine.reading.missing_codes import question_codes
-from engine.reading.notes import Notes
-from engine.reading.sheet import Sheet, check_size
-from engine.reading.stacking import aligned
-from engine.spec import Kind, Reading
-from engine.table import NONE, Table, resolve_column
-from engine.text import counted, quoted
-
-__all__ = ["ReadResult", "read_table"]
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.names import NONE, find_column, resolve_column
+from coverlens.engine.core.spec import Reading
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import counted, listed_names, quoted
+from coverlens.engine.reading.cells import as_text, blanks
+from coverlens.engine.reading.columns import ColumnSettings, understand
+from coverlens.engine.reading.conventions import Context
+from coverlens.engine.reading.date_numbers import question_dates
+from coverlens.engine.reading.expressions import derive_columns, rename_columns, rows_passing
+from coverlens.engine.reading.files import load_sheet
+from coverlens.engine.reading.missing_codes import question_codes
+from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.schema import ColumnSchema, Schema
+from coverlens.engine.reading.sheet import Sheet, check_size
+from coverlens.engine.reading.stacking import aligned
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class ReadResult:
     """How many rows of the table come from each file, in order."""
     rows_read: int
     """The non-empty rows of all files, before the filter."""
+    learned: dict[str, ColumnSchema] = field(default_factory=dict)
 
 
 def read_table(
@@ -55,13 +56,14 @@ def read_table(
     rows_read = sum(file_rows)
     check_size(" with ".join(path.name for path in paths), rows=rows_read)
     columns: dict[str, pl.Series] = {}
-    kinds: dict[str, Kind] = {}
+    learned: dict[str, ColumnSchema] = {}
     names = list(contexts[0].sheet.columns)
     dropped = {found for name in getattr(reading, "drop", ()) if (found := find_column(name, names))}
-    roles = _roles(names, reading, numbers, keep, dropped)
-    for name, role in roles.items():
-        values, kinds[name] = _stacked_column(name, role, contexts, notes)
+    settings = _column_settings(names, reading, numbers, keep, dropped)
+    for name, asked in settings.items():
+        values, learned[name] = _stacked_column(name, asked, contexts, notes)
         columns[name] = values.rechunk()
+    kinds = {name: column.kind for name, column in learned.items()}
     if reading.filter:
         passing = rows_passing(reading.filter, Table(columns, kinds))
         columns = {name: values.filter(passing) for name, values in columns.items()}
@@ -71,54 +73,77 @@ def read_table(
             raise InputError(f"The filter {quoted(reading.filter)} keeps none of the {counted(rows_read, 'row')}.")
         notes.say(f"The filter “{reading.filter}” kept {sum(file_rows):,} of {counted(rows_read, 'row')}.")
     decisive = [resolve_column(name, columns) for name in (*numbers, *outcomes) if sample_rows is None]
-    amounts = {name: columns[name] for name, role in roles.items() if kinds[name] == "number" and not role.is_dropped}
+    amounts = {
+        name: columns[name] for name, asked in settings.items() if kinds[name] == "number" and not asked.is_dropped
+    }
     question_codes(amounts, decisive, reading.not_missing, notes)
     if getattr(reading, "time", NONE) is None and decisive and "date" not in kinds.values():
-        unsettled = {name: values for name, values in amounts.items() if roles[name] == Role()}
+        unsettled = {name: values for name, values in amounts.items() if settings[name] == ColumnSettings()}
         question_dates(unsettled, [amounts[name] for name in decisive if name in amounts])
-    return ReadResult(Table(columns, kinds, notes.sentences(without=dropped)), file_rows, rows_read)
+    return ReadResult(Table(columns, kinds, notes.sentences(without=dropped)), file_rows, rows_read, learned)
 
 
-def _load(paths: Sequence[Path], reading: Reading, notes: Notes, sample_rows: int | None) -> list[Context]:
+def read_like(path: Path, schema: Schema) -> Table:
+    """Later rows, under the names and with the meanings of the earlier ones. Columns that they lack are absent."""
+    notes = Notes()
+    context = _load([path], schema.reading, notes, None, renames_must_apply=False)[0]
+    cells = aligned(context.sheet, list(schema.columns), notes).columns
+    known = {name: column for name, column in schema.columns.items() if name in cells}
+    if not known:
+        raise InputError(f"{path.name} has none of the columns {listed_names(list(schema.columns))}.")
+    columns = {
+        name: understand(name, [(cells[name], context)], ColumnSettings(known=known[name]), notes)[0] for name in known
+    }
+    return Table(columns, {name: column.kind for name, column in known.items()}, notes.sentences())
+
+
+def _load(
+    paths: Sequence[Path], reading: Reading, notes: Notes, sample_rows: int | None, renames_must_apply: bool = True
+) -> list[Context]:
     def context(sheet: Sheet) -> Context:
-        companions = tuple(other for other in loaded if other.origin == sheet.origin)
-        return Context(sheet, reading, notes, is_preview=sheet.height == sample_rows, companions=companions)
+        companions = tuple(other for other in loaded if other.saved_as == sheet.saved_as)
+        stated = ColumnSchema(decimal=reading.decimal, date_order=reading.date_order)
+        return Context(sheet, reading, notes, sheet.height == sample_rows, companions, stated)
 
     loaded = [load_sheet(path, reading, notes, sample_rows) for path in paths]
     sheets: list[Sheet] = []
     for sheet in loaded:
-        sheet = rename_columns(derive_columns(context(sheet)), reading.rename, must_apply=not sheets)
+        sheet = rename_columns(
+            derive_columns(context(sheet)), reading.rename, must_apply=renames_must_apply and not sheets
+        )
         sheets.append(aligned(sheet, list(sheets[0].columns), notes) if sheets else sheet)
         if not sheets[-1].columns:
             raise InputError(f"{sheet.file} has none of the columns of {sheets[0].file}. Check its column names.")
     return [context(sheet) for sheet in sheets]
 
 
-def _roles(
+def _column_settings(
     names: list[str], reading: Reading, numbers: Sequence[str], keep: Sequence[str], dropped: set[str]
-) -> dict[str, Role]:
-    roles = dict.fromkeys(names, Role())
+) -> dict[str, ColumnSettings]:
+    settings = dict.fromkeys(names, ColumnSettings())
     for name, kind in reading.types.items():
-        roles[resolve_column(name, names)] = Role(kind)
+        settings[resolve_column(name, names)] = ColumnSettings(kind)
     for name in dropped:
-        roles[name] = replace(roles[name], is_dropped=True)
+        settings[name] = replace(settings[name], is_dropped=True)
     for name in (resolve_column(name, names) for name in keep):
-        roles[name] = Role(None if roles[name].kind == "ignored" else roles[name].kind, is_kept=True)
+        settings[name] = ColumnSettings(None if settings[name].kind == "ignored" else settings[name].kind, is_kept=True)
     for key in ("time", "origin"):
         if found := find_column(getattr(reading, key, None) or "", names):
-            roles[found] = replace(roles[found], is_time=True)
+            settings[found] = replace(settings[found], is_time=True)
     for name in numbers:
-        roles[resolve_column(name, names)] = Role("number", is_outcome=True)
-    return roles
+        settings[resolve_column(name, names)] = ColumnSettings("number", is_outcome=True)
+    return settings
 
 
-def _stacked_column(name: str, role: Role, contexts: list[Context], notes: Notes) -> tuple[pl.Series, Kind]:
+def _stacked_column(
+    name: str, asked: ColumnSettings, contexts: list[Context], notes: Notes
+) -> tuple[pl.Series, ColumnSchema]:
     sheets = [context.sheet for context in contexts]
     lacking = next((sheet.file for sheet in sheets if name not in sheet.columns), None)
     if lacking is None:
-        return understand(name, [(context.sheet.columns[name], context) for context in contexts], role, notes)
-    if role.is_outcome or role.is_kept:
+        return understand(name, [(context.sheet.columns[name], context) for context in contexts], asked, notes)
+    if asked.is_outcome or asked.is_kept:
         raise InputError(f"{lacking} has no column {quoted(name)}, which {sheets[0].file} has. Both files need it.")
     notes.about(name, "Columns that a later file lacks were left out: {}.", f"not in {lacking}")
     parts = [as_text(sheet.columns[name]) if name in sheet.columns else blanks(sheet.height) for sheet in sheets]
-    return pl.concat(parts), "ignored"
+    return pl.concat(parts), ColumnSchema()

@@ -33,13 +33,13 @@ def sample(column: pl.Series, size: int = SAMPLE_SIZE) -> pl.Series:
     return cells if len(cells) <= size else cells.sample(size, with_replacement=True, seed=0)
 
 
-def tally(column: pl.Series) -> pl.DataFrame:
+def value_counts(column: pl.Series) -> pl.DataFrame:
     """Each distinct `value` with its number of `rows`."""
     return column.drop_nulls().rename("value").value_counts(name="rows")
 
 
 def commonest(column: pl.Series) -> tuple[str, int]:
-    return tally(column).sort("rows", "value", descending=[True, False]).row(0)
+    return value_counts(column).sort("rows", "value", descending=[True, False]).row(0)
 
 
 def positions(column: pl.Series, distinct: pl.Series) -> pl.Series:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from engine.reading.cells import MISSING_MARKERS, PLACEHOLDERS, sample, tally
-from engine.reading.usefulness import name_words
+from coverlens.engine.reading.cells import MISSING_MARKERS, PLACEHOLDERS, sample, value_counts
+from coverlens.engine.reading.usefulness import name_words
 
 SAMPLE_SIZE = 5000
 WORLD_REGIONS = ("eu", "emea", "apac", "apj", "latam", "mena", "mea", "anz", "row", "europe", "asia", "asia pacific")
@@ -35,7 +35,7 @@ def _lettered(cells: pl.Series) -> pl.Series:
 
 def _are_even(digits: pl.Series, lettered: pl.Series) -> bool:
     """Codes have one length, and in a table of places each has about as many rows as the others."""
-    rows = tally(pl.concat([digits, lettered]))["rows"].to_numpy()
+    rows = value_counts(pl.concat([digits, lettered]))["rows"].to_numpy()
     has_one_length = pl.concat([digits, lettered]).str.len_bytes().n_unique() == 1
     return has_one_length and len(rows) >= FEWEST_EVEN_CODES and max(3, rows.max() / 3) <= rows.min()
 

@@ -3,33 +3,36 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
-from engine.errors import InputError
-from engine.reading import dates
-from engine.reading.cells import (
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.flags import setting
+from coverlens.engine.core.spec import ColumnKind
+from coverlens.engine.core.text import counted, listed, quoted
+from coverlens.engine.reading import dates
+from coverlens.engine.reading.cells import (
     PLACEHOLDERS,
     as_text,
     commonest,
     filled,
     sample,
-    tally,
+    value_counts,
     whole_if_possible,
     without_markers,
 )
-from engine.reading.codes import are_codes, na_is_a_label
-from engine.reading.conventions import AmbiguityError, Context
-from engine.reading.date_numbers import as_dates, dates_from_numbers, is_named_as_date
-from engine.reading.extremes import computable
-from engine.reading.labels import merge_spellings
-from engine.reading.notes import Notes
-from engine.reading.numbers import Numbers, read_numbers
-from engine.reading.numerals import may_be_numbers
-from engine.reading.units import is_measure
-from engine.reading.usefulness import CONSTANT, is_constant, names_a_key, why_useless
-from engine.spec import Kind
-from engine.text import counted, listed, quoted
+from coverlens.engine.reading.codes import are_codes, na_is_a_label
+from coverlens.engine.reading.conventions import AmbiguityError, Context
+from coverlens.engine.reading.date_numbers import as_dates, dates_from_numbers, is_named_as_date
+from coverlens.engine.reading.extremes import computable
+from coverlens.engine.reading.labels import merge_spellings
+from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.numbers import Numbers, read_numbers
+from coverlens.engine.reading.numerals import may_be_numbers
+from coverlens.engine.reading.schema import ColumnSchema
+from coverlens.engine.reading.units import is_measure
+from coverlens.engine.reading.usefulness import CONSTANT, is_constant, names_a_key, why_useless
 
 JUNK_SHARE = 0.1
 FEW_LEVELS = 12
@@ -37,66 +40,72 @@ CODES = "Codes were read as labels, not as amounts, in {}."
 
 
 @dataclass(frozen=True)
-class Role:
+class ColumnSettings:
     """What the user's settings ask of a column."""
 
-    kind: Kind | None = None
+    kind: ColumnKind | None = None
     is_outcome: bool = False
     """The target, or an actual value or bound: it must be numbers, and may be infinite."""
     is_kept: bool = False
     is_dropped: bool = False
     is_time: bool = False
+    known: ColumnSchema | None = None
+    """How earlier rows of it were read."""
 
 
 def understand(
-    name: str, parts: Sequence[tuple[pl.Series, Context]], role: Role, notes: Notes
-) -> tuple[pl.Series, Kind]:
+    name: str, parts: Sequence[tuple[pl.Series, Context]], asked: ColumnSettings, notes: Notes
+) -> tuple[pl.Series, ColumnSchema]:
     def written() -> pl.Series:
         return pl.concat([as_text(cells) for cells, _ in parts])
 
-    if role.kind == "ignored":
+    if asked.kind == "ignored" or asked.known == ColumnSchema():
         notes.about(name, "Columns were left out as the settings ask: {}.")
-        return written(), "ignored"
-    column = _Column(name, parts, role)
+        return written(), ColumnSchema()
+    column = _Column(name, parts, asked)
     try:
         values, kind = column.read()
     except AmbiguityError:
-        if not role.is_dropped:
+        if not asked.is_dropped:
             raise
-        return written(), "ignored"
-    is_index = name in parts[0][1].sheet.index
-    is_judged = not (role.is_kept or role.kind)
+        return written(), ColumnSchema()
+    is_index, known = name in parts[0][1].sheet.index, asked.known
+    is_judged = not (asked.is_kept or asked.kind or known)
     reason = (column.objection or why_useless(name, values, len(parts[0][0]), is_index)) if is_judged else None
     if kind == "category" and not reason:
-        values = merge_spellings(name, values, column.notes)
+        values, column.decided["labels"] = merge_spellings(name, values, column.notes, known.labels if known else [])
         reason = CONSTANT if is_judged and is_constant(values) else None
     if reason:
         notes.about(name, reason)
-        return (written() if kind == "category" else values), "ignored"
-    if is_judged and values.dtype == pl.Int64 and names_a_key(name):
+        return (written(), ColumnSchema()) if kind == "category" else (values, ColumnSchema(**column.decided))
+    if (known and (known.kind, known.form) == ("category", "number")) or (
+        is_judged and values.dtype == pl.Int64 and names_a_key(name)
+    ):
         column.notes.about(name, CODES)
         values, kind = as_text(values), "category"
     notes.absorb(column.notes)
-    return values, kind
+    return values, known or ColumnSchema(kind=kind, **column.decided)
 
 
 class _Column:
     """Tries each reading in turn. Only the notes of the one that fits reach `notes`."""
 
-    def __init__(self, name: str, parts: Sequence[tuple[pl.Series, Context]], role: Role) -> None:
-        self.name, self.role, self.notes = name, role, Notes()
+    def __init__(self, name: str, parts: Sequence[tuple[pl.Series, Context]], asked: ColumnSettings) -> None:
+        self.name, self.asked, self.notes = name, asked, Notes()
         self.objection: str | None = None
         self._declared = parts[0][1].reading.missing
-        keep_na = role.kind in (None, "category") and any(
+        keep_na = asked.kind in (None, "category") and any(
             na_is_a_label(cells, context.sheet.columns.values()) for cells, context in parts
         )
+        keep_na = asked.known.na_is_label if asked.known else keep_na
+        self.decided: dict[str, Any] = {"na_is_label": keep_na}
         self._parts = [(without_markers(cells, self._declared, keep_na), context) for cells, context in parts]
         if keep_na and any((as_text(cells) == "NA").any() for cells, _ in self._parts):
             self.notes.about(name, "“NA” stands among other codes in {}, so it was read as a label and not as a gap.")
         self._filled = sum(filled(cells) for cells, _ in self._parts)
         self._marked = sum(filled(cells) for cells, _ in parts) - self._filled
 
-    def read(self) -> tuple[pl.Series, Kind]:
+    def read(self) -> tuple[pl.Series, ColumnKind]:
         values = self._converted()
         if self._marked:
             self.notes.about(
@@ -111,11 +120,15 @@ class _Column:
         return pl.concat([as_text(cells) for cells, _ in self._parts])
 
     def _converted(self) -> pl.Series | None:
-        if self.role.kind == "number":
+        if known := self.asked.known:
+            return {"number": self._numbers, "date": self._dates, "time of day": self._times}.get(
+                known.form, lambda: None
+            )()
+        if self.asked.kind == "number":
             return self._numbers()
-        if self.role.kind == "date":
+        if self.asked.kind == "date":
             return self._dates()
-        if self.role.kind == "category" or not self._filled:
+        if self.asked.kind == "category" or not self._filled:
             return None
         # The first file with any value decides which readings are worth trying on all rows.
         lead = next(cells for cells, _ in self._parts if filled(cells))
@@ -137,17 +150,26 @@ class _Column:
 
     def _numbers_or_dates(self) -> pl.Series | None:
         numbers = self._numbers()
-        if numbers is None or (moments := as_dates(self.name, numbers, self.role.is_time)) is None:
+        if numbers is None or (moments := as_dates(self.name, numbers, self.asked.is_time)) is None:
             return numbers
         self.notes.about(self.name, "Numbers that stand for dates were read as dates in {}.")
+        self.decided["form"] = "date"
         return moments
 
-    def _trial(self) -> tuple[list[tuple[pl.Series, Context]], Notes]:
-        notes = Notes()
-        return [(cells, replace(context, notes=notes)) for cells, context in self._parts], notes
+    def _trial(self) -> list[tuple[pl.Series, Context]]:
+        """Its parts, with notes and decisions that are kept only if the reading fits."""
+        fresh: dict[str, Any] = {"notes": Notes(), "decided": {}} | (
+            {"column": self.asked.known} if self.asked.known else {}
+        )
+        return [(cells, replace(context, **fresh)) for cells, context in self._parts]
+
+    def _fits(self, junk: pl.Series, values: pl.Series, kind: ColumnKind) -> bool:
+        if self.asked.kind == kind or (self.asked.known and self._filled >= FEW_LEVELS):
+            self._insist(junk, f"{kind}s")
+        return self.asked.kind == kind or bool(self.asked.known) or _is_stray(junk, values)
 
     def _numbers(self) -> pl.Series | None:
-        parts, notes = self._trial()
+        parts = self._trial()
         numbers = read_numbers(
             self.name, [(as_text(c) if c.dtype == pl.Datetime else c, context) for c, context in parts]
         )
@@ -155,19 +177,17 @@ class _Column:
             self._refuse_units(numbers)
             return None
         junk = self._junk(numbers.values)
-        if self.role.kind == "number":
-            self._insist(junk, "numbers")
-        elif not _is_stray(junk, numbers.values):
+        if not self._fits(junk, numbers.values, "number"):
             return None
-        numbers.explain(self.name, notes)
-        self._accept(notes, junk, "numbers")
+        numbers.explain(self.name, parts[0][1].notes)
+        self._accept(parts[0][1], junk, "number", "numbers")
         values = without_markers(numbers.values, self._declared)
         self._marked += filled(numbers.values) - filled(values)
-        return computable(self.name, values, self.role.is_outcome, self.notes)
+        return computable(self.name, values, self.asked.is_outcome, self.notes)
 
     def _refuse_units(self, numbers: Numbers) -> None:
         units = [numbers.units.main, *numbers.units.clashing]
-        if self.role.kind == "number":
+        if self.asked.kind == "number" or self.asked.known:
             raise InputError(
                 f"The column {quoted(self.name)} mixes {listed([quoted(unit) for unit in units])}, which cannot be "
                 "converted into each other. Write all its values in one unit."
@@ -180,27 +200,26 @@ class _Column:
             self.notes.about(self.name, "Numbers with differing words beside them were read as labels in {}.")
 
     def _dates(self) -> pl.Series | None:
-        parts, notes = self._trial()
+        parts = self._trial()
         values = pl.concat([dates.parse_dates(self.name, cells, context) for cells, context in parts])
-        if not filled(values) and self.role.kind == "date":
+        if not filled(values) and (self.asked.kind == "date" or self.asked.known):
             values = dates_from_numbers(self._text.cast(pl.Float64, strict=False))
         junk = self._junk(values)
-        if self.role.kind == "date":
-            self._insist(junk, "dates")
-        elif not _is_stray(junk, values):
+        if not self._fits(junk, values, "date"):
             return None
-        notes.about(self.name, "Dates were recognised in {}.")
-        self._accept(notes, junk, "dates")
+        parts[0][1].notes.about(self.name, "Dates were recognised in {}.")
+        self._accept(parts[0][1], junk, "date", "dates")
         return values
 
     def _times(self) -> pl.Series | None:
         values = dates.parse_times(self._text)
         junk = self._junk(values)
         # Figures that fit no clock, such as 45:10, show that the column holds durations or something else.
-        if not _is_stray(junk, values) or junk.str.contains("^[0-9]").sum() > 0.01 * self._filled:
+        is_clock = _is_stray(junk, values) and junk.str.contains("^[0-9]").sum() <= 0.01 * self._filled
+        if not (is_clock or self.asked.known):
             return None
         self.notes.about(self.name, "Times of day were read as hours since midnight, so 18:30 is 18.5, in {}.")
-        self._accept(Notes(), junk, "times")
+        self._accept(self._trial()[0][1], junk, "time of day", "times")
         return values
 
     def _junk(self, values: pl.Series) -> pl.Series:
@@ -215,11 +234,12 @@ class _Column:
                 f"The column {quoted(self.name)} must hold {what}, but mostly does not: {len(junk):,} of its "
                 f"{counted(self._filled, 'value')} are something else, such as "
                 f"{quoted(commonest(junk)[0])}. Choose another column or, "
-                "if that means “no value”, declare it with --missing."
+                f"if that means “no value”, declare it with {setting('missing')}."
             )
 
-    def _accept(self, notes: Notes, junk: pl.Series, what: str) -> None:
-        self.notes.absorb(notes)
+    def _accept(self, trial: Context, junk: pl.Series, form: str, what: str) -> None:
+        self.notes.absorb(trial.notes)
+        self.decided |= trial.decided | {"form": form}
         if len(junk):
             detail = f"{counted(len(junk), 'cell')}, such as {quoted(commonest(junk)[0])}"
             self.notes.about(self.name, f"Cells that could not be read as {what} count as missing in {{}}.", detail)
@@ -241,4 +261,6 @@ def _is_stray(junk: pl.Series, values: pl.Series) -> bool:
         return False  # 1, 2, 3 and "4 or more"
     if len(junk) <= max(JUNK_SHARE * cells, 1 if readable >= 3 else 0):
         return True
-    return levels > FEW_LEVELS and tally(junk).height <= 3 and len(junk) < cells / 2  # Prices and "Ask for price"
+    return (
+        levels > FEW_LEVELS and value_counts(junk).height <= 3 and len(junk) < cells / 2
+    )  # Prices and "Ask for price"

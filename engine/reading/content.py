@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from engine import limits
-from engine.errors import InputError
-from engine.reading.sheet import check_size
-from engine.text import listed, quoted
+from coverlens.engine.core import limits
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.text import listed, quoted
+from coverlens.engine.reading.sheet import check_size
 
 ZIP = b"PK\x03\x04"
 COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {

@@ -3,15 +3,18 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
-from engine.errors import InputError
-from engine.reading.cells import sample
-from engine.reading.notes import Notes
-from engine.reading.sheet import Sheet
-from engine.spec import Reading
-from engine.text import quoted
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.flags import setting
+from coverlens.engine.core.spec import Reading
+from coverlens.engine.core.text import quoted
+from coverlens.engine.reading.cells import sample
+from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.schema import ColumnSchema
+from coverlens.engine.reading.sheet import Sheet
 
 Votes = Counter[str]
 """How many cells can be read in only one way, for each way."""
@@ -31,21 +34,26 @@ class Context:
     is_preview: bool = False
     companions: tuple[Sheet, ...] = ()
     """The other files that were saved in the same format."""
-    _habits: dict[Callable[[pl.Series], Votes], str | None] = field(default_factory=dict)
+    column: ColumnSchema = field(default_factory=ColumnSchema)
+    """What the settings, or earlier rows, say of the column at hand."""
+    decided: dict[str, Any] = field(default_factory=dict)
+    """The keys of its `ColumnSchema` that these rows have settled."""
+    _conventions: dict[Callable[[pl.Series], Votes], str | None] = field(default_factory=dict)
 
-    def habit(self, vote: Callable[[pl.Series], Votes]) -> str | None:
+    def file_convention(self, vote: Callable[[pl.Series], Votes]) -> str | None:
         """The way that this file's columns agree on or, if they are silent, that its companions agree on."""
-        if vote not in self._habits:
-            self._habits[vote] = agreed(_poll([self.sheet], vote) or _poll(self.companions, vote))
-        return self._habits[vote]
+        if vote not in self._conventions:
+            self._conventions[vote] = agreed(_poll([self.sheet], vote) or _poll(self.companions, vote))
+        return self._conventions[vote]
 
-    def undecided(self, column: str, value: str, readings: str, flags: str, guess: str) -> str:
+    def undecided(self, column: str, value: str, readings: str, key: str, ways: tuple[str, str]) -> str:
         if self.is_preview:  # Later rows usually settle it.
             self.notes.about(column, "The first rows can be read in two ways in {}; the whole file may settle it.")
-            return guess
+            return ways[0]
         raise AmbiguityError(
             f"In the column {quoted(column)} of {self.sheet.file}, {quoted(value)} can be {readings}, and the file "
-            f"does not say which. Pass {flags}, or leave the column out with --drop."
+            f"does not say which. Use {setting(key, ways[0])} or {setting(key, ways[1])}, or leave the column out "
+            f"with {setting('drop')}."
         )
 
 

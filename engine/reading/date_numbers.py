@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from engine.errors import InputError
-from engine.reading.cells import filled, sample, whole_if_possible
-from engine.reading.usefulness import name_words, names_a_key
-from engine.text import exact, quoted
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.flags import setting
+from coverlens.engine.core.text import exact, quoted
+from coverlens.engine.reading.cells import filled, sample, whole_if_possible
+from coverlens.engine.reading.usefulness import name_words, names_a_key
 
 DATE_WORDS = {"date", "datetime", "timestamp", "datum", "fecha"}
 HINT_WORDS = {
@@ -47,7 +48,7 @@ def question_dates(amounts: Mapping[str, pl.Series], outcomes: Sequence[pl.Serie
             raise InputError(
                 f"The column {quoted(name)} can be amounts or dates: {exact(numbers.drop_nulls()[0])} is also how "
                 f"programs write {dates.drop_nulls()[0]:%Y-%m-%d}. If it says when the rows happened, name it with "
-                "--time. If not, pass --time none."
+                f"{setting('time')}. If not, use {setting('time', 'none')}."
             )
 
 

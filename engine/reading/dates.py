@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
+from typing import get_args
 
 import polars as pl
 
-from engine.reading.cells import filled, positions, sample, tally
-from engine.reading.conventions import Context, Votes, chosen
-from engine.reading.date_numbers import dates_from_numbers
-from engine.reading.numerals import decimal_votes
+from coverlens.engine.core.spec import DateOrder
+from coverlens.engine.reading.cells import filled, positions, sample, value_counts
+from coverlens.engine.reading.conventions import Context, Votes, chosen
+from coverlens.engine.reading.date_numbers import dates_from_numbers
+from coverlens.engine.reading.numerals import decimal_votes
 
 _MONTH_NAMES = (
     "january jan januar janvier janv enero ene",
@@ -58,7 +60,7 @@ def parse_dates(name: str, text: pl.Series, context: Context) -> pl.Series:
         return text if text.dtype == pl.Datetime else dates_from_numbers(text)
     if (dates := _iso(text)) is not None:
         return dates
-    cells = _split(tally(text))
+    cells = _split(value_counts(text))
     day_first = _date_order(name, cells, context) == "day-first"
     swapped = pl.col("open") & (not day_first)
     month, day = (pl.when(swapped).then(one).otherwise(other) for one, other in (("day", "month"), ("month", "day")))
@@ -78,7 +80,7 @@ def parse_times(text: pl.Series) -> pl.Series:
 
 
 def order_votes(text: pl.Series) -> Votes:
-    return _votes(_split(tally(text))) if may_be_dates(text) else Counter()
+    return _votes(_split(value_counts(text))) if may_be_dates(text) else Counter()
 
 
 def _iso(text: pl.Series) -> pl.Series | None:
@@ -163,15 +165,19 @@ def _date_order(name: str, cells: pl.DataFrame, context: Context) -> str:
     if doubtful.is_empty() and not votes:
         return "day-first"
     # A 13th month is impossible, so a single such cell outweighs any number of doubtful ones.
-    order = chosen(votes, 0, context.reading.date_order)
+    order = chosen(votes, 0, context.column.date_order)
     if order is None and not votes:
-        order = context.habit(order_votes)
+        order = context.file_convention(order_votes)
         # Nobody who writes dates with points, or numbers with a decimal comma, puts the month first.
-        if order is None and (doubtful["gap"].str.starts_with(".").all() or context.habit(decimal_votes) == ","):
+        if order is None and (
+            doubtful["gap"].str.starts_with(".").all() or context.file_convention(decimal_votes) == ","
+        ):
             order = "day-first"
     if order is None:
         value = (cells if doubtful.is_empty() else doubtful)["value"][0]
-        flags = "--date-order day-first or --date-order month-first"
-        order = context.undecided(name, value, "read with the day or the month first", flags, guess="day-first")
+        order = context.undecided(
+            name, value, "read with the day or the month first", "date_order", get_args(DateOrder)
+        )
     context.notes.about(name, f"Dates were read with the {order.removesuffix('-first')} first in {{}}.")
+    context.decided.setdefault("date_order", order)
     return order

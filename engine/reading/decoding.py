@@ -5,12 +5,13 @@ from itertools import islice
 
 import chardet
 
-from engine.errors import InputError
-from engine.reading.content import Content
-from engine.reading.notes import Notes
-from engine.reading.sheet import check_size
-from engine.reading.unsupported import SAVE_AS
-from engine.text import quoted
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.flags import setting
+from coverlens.engine.core.text import quoted
+from coverlens.engine.reading.content import Content
+from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.sheet import check_size
+from coverlens.engine.reading.unsupported import SAVE_AS
 
 PREVIEW_BYTES = 4_000_000
 LONGEST_PREVIEW_LINE = 100_000
@@ -47,11 +48,13 @@ def _likeliest_encoding(raw: bytes) -> str | None:
 def _as_utf8(raw: bytes, file: str, named: str | None, notes: Notes) -> bytes:
     encoding = named or _likeliest_encoding(raw)
     if encoding is None:
-        raise InputError(f"{file} holds binary data, not a table. {SAVE_AS} If it is text, pass --encoding.")
+        raise InputError(f"{file} holds binary data, not a table. {SAVE_AS} If it is text, use {setting('encoding')}.")
     if not (named or raw.isascii() or encoding.lower().startswith("utf")):
-        notes.say(f"{file} was read in the text encoding {encoding}; if letters look wrong, pass --encoding.")
+        notes.say(f"{file} was read in the text encoding {encoding}; “encoding” chooses another.")
     try:
         text = raw.decode(encoding)
     except (LookupError, UnicodeError):
-        raise InputError(f"{file} cannot be read in the encoding {quoted(encoding)}. Try another --encoding.") from None
+        raise InputError(
+            f"{file} cannot be read in the encoding {quoted(encoding)}. Name another with {setting('encoding')}."
+        ) from None
     return raw.removeprefix(BOM_UTF8) if encoding == "utf-8" else text.removeprefix("\ufeff").encode()

@@ -10,14 +10,14 @@ from statistics import median_low
 
 import polars as pl
 
-from engine.errors import InputError
-from engine.limits import MAX_COLUMNS
-from engine.reading.header import HEAD_ROWS, Header, find_header
-from engine.reading.layout import table_under
-from engine.reading.notes import Notes
-from engine.reading.row_names import has_row_names
-from engine.reading.rows import Row
-from engine.reading.sheet import Sheet, check_size
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.limits import MAX_COLUMNS
+from coverlens.engine.reading.header import HEAD_ROWS, Header, find_header
+from coverlens.engine.reading.layout import table_under
+from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.row_names import has_row_names
+from coverlens.engine.reading.rows import Row
+from coverlens.engine.reading.sheet import Sheet, check_size
 
 SEPARATORS = "\t;|,"
 MARKED_LINE = re.compile(rf'^(?:[^"\n{SEPARATORS}]|"[^"\n]*")*+[{SEPARATORS}]', re.MULTILINE)

@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from engine.errors import InputError
-from engine.reading.cells import as_text, filled, standard, whole_if_possible, without_markers
-from engine.reading.codes import are_codes
-from engine.reading.conventions import Context
-from engine.reading.notes import Notes
-from engine.reading.numerals import may_be_numbers, parse_numerals
-from engine.reading.sheet import Sheet
-from engine.table import Table, plain, resolve_column
-from engine.text import quoted
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.names import find_column, resolve_column
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import quoted
+from coverlens.engine.reading.cells import as_text, filled, standard, whole_if_possible, without_markers
+from coverlens.engine.reading.codes import are_codes
+from coverlens.engine.reading.conventions import Context
+from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.numerals import may_be_numbers, parse_numerals
+from coverlens.engine.reading.sheet import Sheet
 
 _QUOTED = re.compile(r"""'(?:[^']|'')*'|"(?P<name>(?:[^"]|"")*)\"""")
 
@@ -60,11 +61,6 @@ class _Formula:
             raise InputError(f"{self.label} cannot be worked out: {reason}.") from None
 
 
-def find_column(name: str, names: Iterable[str]) -> str | None:
-    known = list(names)
-    return name if name in known else next((other for other in known if plain(other) == plain(name)), None)
-
-
 def derive_columns(context: Context) -> Sheet:
     sheet, reading = context.sheet, context.reading
     columns = dict(sheet.columns)
@@ -97,7 +93,7 @@ def _plain_numbers_or_text(name: str, column: pl.Series, context: Context) -> pl
         return cells
     if not may_be_numbers(cells) or are_codes(name, cells) or cells.str.contains("[^-+0-9.,eE]").any():
         return column
-    numerals = parse_numerals(name, cells, replace(context, notes=Notes()))
+    numerals = parse_numerals(name, cells, replace(context, notes=Notes(), decided={}))
     if numerals.grouped or filled(numerals.values) < filled(cells):
         return column
     return whole_if_possible(without_markers(numerals.values, context.reading.missing))

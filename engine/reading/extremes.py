@@ -4,11 +4,11 @@ import math
 
 import polars as pl
 
-from engine.errors import InputError
-from engine.limits import MAX_MAGNITUDE
-from engine.reading.cells import filled, nulled
-from engine.reading.notes import Notes
-from engine.text import counted, quoted
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.limits import MAX_MAGNITUDE
+from coverlens.engine.core.text import counted, quoted
+from coverlens.engine.reading.cells import filled, nulled
+from coverlens.engine.reading.notes import Notes
 
 
 def computable(name: str, values: pl.Series, is_outcome: bool, notes: Notes) -> pl.Series:

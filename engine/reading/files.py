@@ -3,18 +3,18 @@
 import re
 from pathlib import Path
 
-from engine.errors import InputError
-from engine.reading.content import ZIP, Content, content_of
-from engine.reading.decoding import read_text
-from engine.reading.delimited import load_delimited
-from engine.reading.header import HEAD_ROWS
-from engine.reading.notes import Notes
-from engine.reading.sheet import Sheet
-from engine.reading.typed import JSON_LINES, load_columnar, load_json_lines
-from engine.reading.unsupported import SAVE_AS, refuse_unsupported
-from engine.reading.workbook import load_workbook
-from engine.spec import Reading
-from engine.text import quoted
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.spec import Reading
+from coverlens.engine.core.text import quoted
+from coverlens.engine.reading.content import ZIP, Content, content_of
+from coverlens.engine.reading.decoding import read_text
+from coverlens.engine.reading.delimited import load_delimited
+from coverlens.engine.reading.header import HEAD_ROWS
+from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.sheet import Sheet
+from coverlens.engine.reading.typed import JSON_LINES, load_columnar, load_json_lines
+from coverlens.engine.reading.unsupported import SAVE_AS, refuse_unsupported
+from coverlens.engine.reading.workbook import load_workbook
 
 START_BYTES = 65_536
 PARQUET = re.compile(rb"PAR1[ -~]{0,3}[^ -~\t\r\n]")

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from engine.errors import InputError
-from engine.reading.cells import MISSING_MARKERS, PLACEHOLDERS
-from engine.reading.header_levels import join_levels, names_the_index, spans_columns
-from engine.reading.notes import Notes
-from engine.reading.rows import Row
-from engine.text import counted
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.text import counted
+from coverlens.engine.reading.cells import MISSING_MARKERS, PLACEHOLDERS
+from coverlens.engine.reading.header_levels import join_levels, names_the_index, spans_columns
+from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.rows import Row
 
 HEAD_ROWS = 100
 FIGURE = re.compile(r"(?:Rs\.? ?|[A-Z]{3} )?[-+−(\s$€£¥₹]*[.,]?\d[\d\s.,'’:/TZeE+-]*(?:[^\d\s_]{1,6})?")

@@ -2,7 +2,7 @@
 
 from itertools import pairwise, zip_longest
 
-from engine.reading.rows import Row
+from coverlens.engine.reading.rows import Row
 
 
 def spans_columns(upper: Row, lower: Row) -> bool:

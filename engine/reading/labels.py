@@ -2,18 +2,20 @@
 
 import polars as pl
 
-from engine.reading.cells import tally
-from engine.reading.notes import Notes
-from engine.text import quoted
+from coverlens.engine.core.text import quoted
+from coverlens.engine.reading.cells import value_counts
+from coverlens.engine.reading.notes import Notes
 
 _YES_AND_NO = {"true": "yes", "false": "no"}
 
 
-def merge_spellings(name: str, text: pl.Series, notes: Notes) -> pl.Series:
-    """Labels that differ only in case or spaces take their commonest spelling."""
-    labels = tally(text)
+def merge_spellings(name: str, text: pl.Series, notes: Notes, known: list[str]) -> tuple[pl.Series, list[str]]:
+    """Labels that differ only in case or spaces take their known spelling, or else their commonest. Gives those too."""
+    labels = value_counts(text)
     if (labels["value"].str.normalize("NFC") != labels["value"]).any():  # macOS stores accents as separate characters
-        return merge_spellings(name, text.str.normalize("NFC"), notes)
+        return merge_spellings(name, text.str.normalize("NFC"), notes, known)
+    earlier = pl.DataFrame({"value": known, "rows": [len(text) + 1] * len(known)}, schema=labels.schema)
+    labels = pl.concat([earlier, labels]).unique("value", keep="first")
     key = pl.col("value").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
     labels = labels.with_columns(key=key)
     if labels["key"].is_in([*_YES_AND_NO, *_YES_AND_NO.values()]).all():
@@ -22,10 +24,11 @@ def merge_spellings(name: str, text: pl.Series, notes: Notes) -> pl.Series:
     changes = variants.with_columns(usual=pl.col("value").first().over("key")).filter(
         pl.col("value") != pl.col("usual")
     )
+    spellings = labels.join(changes, on="value", how="anti")["value"].sort().to_list()
     if changes.is_empty():
-        return text
+        return text, spellings
     detail = f"{quoted(changes['value'][0])} with {quoted(changes['usual'][0])}"
     if changes.height > 1:
         detail += f" and {changes.height - 1:,} more"
     notes.about(name, "Spellings of one label that differ in letter case or spaces were merged in {}.", detail)
-    return text.replace(changes["value"], changes["usual"])
+    return text.replace(changes["value"], changes["usual"]), spellings

@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from engine.errors import InputError
-from engine.reading.cells import filled, standard
-from engine.reading.header import Header
-from engine.reading.notes import Notes
-from engine.reading.rows import data_rows, without_overlong_rows
-from engine.reading.sheet import Origin, Sheet, named_sheet
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.reading.cells import filled, standard
+from coverlens.engine.reading.header import Header
+from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.rows import data_rows, without_overlong_rows
+from coverlens.engine.reading.sheet import SavedAs, Sheet, named_sheet
 
 
 def table_under(
-    file: str, header: Header, grid: list[pl.Series], origin: Origin, notes: Notes, sample_rows: int | None
+    file: str, header: Header, grid: list[pl.Series], saved_as: SavedAs, notes: Notes, sample_rows: int | None
 ) -> Sheet:
     """The grid is emptied, to free its memory."""
     frame = pl.DataFrame([standard(grid.pop(0)).rename(str(position)) for position in range(len(grid))])
@@ -20,4 +20,4 @@ def table_under(
     if not body.height:
         raise InputError(f"{file} has no rows of data below its column names.")
     used = [(name, column) for name, column in zip(header.names, body, strict=True) if name or filled(column)]
-    return named_sheet(file, used, origin, notes)
+    return named_sheet(file, used, saved_as, notes)

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from engine.arrays import Floats
-from engine.errors import InputError
-from engine.reading.cells import declared_numbers, sample
-from engine.reading.notes import Notes
-from engine.text import amount, counted, exact, listed, quoted
+from coverlens.engine.core.arrays import Floats
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.flags import setting
+from coverlens.engine.core.text import amount, counted, exact, listed, quoted
+from coverlens.engine.reading.cells import declared_numbers, sample
+from coverlens.engine.reading.notes import Notes
 
 SAMPLE_SIZE = 20_000
 MOST_CODES_AT_ONE_END = 3
@@ -18,7 +19,7 @@ NEIGHBOURS = 10
 FAR = 10
 NOTE = (
     "A number that recurs far outside the others may stand for “no value” in {}. It was read as a value: "
-    "pass it to --missing if it is a code, or to --not-missing if it is real."
+    "declare it as “missing” if it is a code, or as “not missing” if it is real."
 )
 _REPEATED_DIGITS = re.compile(r"9+[0-9]|9{2,}[0-9]?\.9+|([1-8])\1{2,}|77|88")
 _TYPE_LIMITS = {2**bits - less for bits in (8, 15, 16, 31, 32, 63) for less in (0, 1)}
@@ -38,11 +39,11 @@ def question_codes(
             notes.about(name, NOTE, found)
             continue
         rest = column.filter(column.is_finite() & ~column.cast(pl.Float64).is_in(list(codes))).to_numpy()
-        missing, kept = (" ".join(f"--{flag}={exact(code)}" for code in codes) for flag in ("missing", "not-missing"))
+        missing, kept = (setting(key, *map(exact, codes)) for key in ("missing", "not_missing"))
         raise InputError(
             f"The column {quoted(name)} is {found}, far outside its other values, which run from "
-            f"{amount(float(rest.min()))} to {amount(float(rest.max()))}. If that means “no value”, pass {missing}. "
-            f"If it is real, pass {kept}."
+            f"{amount(float(rest.min()))} to {amount(float(rest.max()))}. If that means “no value”, use {missing}. "
+            f"If it is real, use {kept}."
         )
 
 

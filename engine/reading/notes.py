@@ -6,7 +6,7 @@ a note about its own column, and always in “ ”.
 
 from collections.abc import Collection
 
-from engine.text import listed, quoted
+from coverlens.engine.core.text import listed, quoted
 
 MOST_LISTED = 9
 

@@ -1,4 +1,4 @@
-"""One file's text as numbers: signs, digit grouping and decimal marks. Units are only split off here."""
+"""One file's text as numbers: signs, digit grouping and decimal marks. UnitsOfMeasure are only split off here."""
 
 import re
 from collections import Counter
@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from engine.reading.cells import filled, nulled, positions, sample, tally
-from engine.reading.conventions import Context, Votes, agreed, chosen
-from engine.reading.units import CURRENCY
+from coverlens.engine.reading.cells import filled, nulled, positions, sample, value_counts
+from coverlens.engine.reading.conventions import Context, Votes, agreed, chosen
+from coverlens.engine.reading.units import CURRENCY
 
 # Written so that Python and Polars read them alike. Explicit ranges compile far faster than Unicode classes.
 _WORD = r"""[^0-9 .,:;()<>=+*&|_"'−–-]"""
@@ -53,14 +53,14 @@ def parse_numerals(name: str, text: pl.Series, context: Context) -> Numerals:
     if (whole := _plain_integers(text, examples)) is not None:
         return Numerals(whole)
     if (mark := _evident_mark(examples, context)) is None:
-        cells = _split(tally(text))
+        cells = _split(value_counts(text))
         return _numerals(text, cells, _decimal_mark(name, cells, context))
     # A cast is many times faster than the pattern, so only the cells that it cannot read meet the pattern.
     plain = _plain_decimals(text, _note_mark(name, mark, context))
     if filled(plain) == filled(text):
         return Numerals(plain)
     rest = nulled(text, plain.is_not_null())
-    others = _numerals(rest, _split(tally(rest)), mark)
+    others = _numerals(rest, _split(value_counts(rest)), mark)
     return replace(others, values=plain.zip_with(plain.is_not_null(), others.values))
 
 
@@ -86,7 +86,7 @@ def _numerals(text: pl.Series, cells: pl.DataFrame, mark: str) -> Numerals:
 
 
 def decimal_votes(text: pl.Series) -> Votes:
-    cells = _split(tally(text))
+    cells = _split(value_counts(text))
     numeric = cells.filter(pl.col(".") | pl.col(","))
     return _votes(cells) if numeric["rows"].sum() > 0.6 * len(text) else Counter()
 
@@ -107,7 +107,7 @@ def _evident_mark(examples: pl.Series, context: Context) -> str | None:
     commas = telling.str.contains(",", literal=True).sum()
     mark = "," if commas else "."
     is_evident = len(telling) > len(examples) / 4 and commas in (0, len(telling))
-    return mark if is_evident and context.reading.decimal in (None, mark) else None
+    return mark if is_evident and context.column.decimal in (None, mark) else None
 
 
 def _plain_decimals(text: pl.Series, mark: str) -> pl.Series:
@@ -151,25 +151,25 @@ def _decimal_mark(name: str, cells: pl.DataFrame, context: Context) -> str:
     votes = _votes(cells)
     doubtful = cells.filter(pl.col("digits").str.contains(_DOUBTFUL)).sort("value")
     if doubtful.is_empty():
-        return _note_mark(name, agreed(votes) or ".", context)
+        return _note_mark(name, mark, context) if (mark := agreed(votes)) else "."
     # A workbook's true numbers arrive with a point and no trailing zero, whatever the user's language.
-    if context.sheet.origin == "workbook" and doubtful["value"].str.contains(r"^-?[0-9]+\.[0-9]+[1-9]$").all():
+    if context.sheet.saved_as == "workbook" and doubtful["value"].str.contains(r"^-?[0-9]+\.[0-9]+[1-9]$").all():
         return _note_mark(name, agreed(votes) or ".", context)
     value, digits = doubtful["value"][0], doubtful["digits"][0]
-    mark = chosen(votes, int(doubtful["rows"].sum()), context.reading.decimal)
+    mark = chosen(votes, int(doubtful["rows"].sum()), context.column.decimal)
     if mark is None and not votes:
         mark = _likely_mark(cells, doubtful["digits"], context)
     if mark is None:
         readings = f"about {float(digits.replace(',', '.')):.1f} or {re.sub('[.,]', '', digits)}"
-        mark = context.undecided(name, value, readings, '--decimal "." or --decimal ","', guess=".")
+        mark = context.undecided(name, value, readings, "decimal", (".", ","))
     return _note_mark(name, mark, context)
 
 
 def _likely_mark(cells: pl.DataFrame, doubtful: pl.Series, context: Context) -> str | None:
     """For a column in which no cell shows the mark: what the file suggests, unless the column speaks against it."""
-    suggested = context.habit(decimal_votes)
+    suggested = context.file_convention(decimal_votes)
     # Where decimals are commas, programs separate cells with semicolons.
-    if context.sheet.origin != "delimited" or cells["before"].is_in(["$", "£", "₹"]).any():
+    if context.sheet.saved_as != "delimited" or cells["before"].is_in(["$", "£", "₹"]).any():
         suggested = suggested or "."
     # Beside 950, 1,250 is a thousand and more: with three decimals, the first would be written 950,000.
     bare = cells["digits"].filter(cells["digits"].str.contains("^[1-9][0-9]*$")).str.len_bytes()
@@ -184,6 +184,7 @@ def _likely_mark(cells: pl.DataFrame, doubtful: pl.Series, context: Context) -> 
 
 
 def _note_mark(name: str, mark: str, context: Context) -> str:
+    context.decided.setdefault("decimal", mark)
     if mark == ",":
         context.notes.about(name, "Numbers were read with a decimal comma, so 1,5 is one and a half, in {}.")
     return mark

@@ -2,10 +2,10 @@
 
 import re
 
-from engine.errors import InputError
-from engine.reading.rows import Row
-from engine.reading.usefulness import may_count_rows
-from engine.text import quoted
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.text import quoted
+from coverlens.engine.reading.rows import Row
+from coverlens.engine.reading.usefulness import may_count_rows
 
 SEARCHED_BYTES = 1_000_000
 

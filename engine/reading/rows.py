@@ -6,10 +6,10 @@ from operator import and_, or_
 
 import polars as pl
 
-from engine.errors import InputError
-from engine.reading.cells import filled
-from engine.reading.notes import Notes
-from engine.text import counted
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.text import counted
+from coverlens.engine.reading.cells import filled
+from coverlens.engine.reading.notes import Notes
 
 Row = tuple[str | None, ...]
 

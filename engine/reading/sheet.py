@@ -8,20 +8,20 @@ from typing import Literal
 
 import polars as pl
 
-from engine import limits
-from engine.errors import InputError
-from engine.reading.notes import Notes
-from engine.table import plain
+from coverlens.engine.core import limits
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.names import column_key
+from coverlens.engine.reading.notes import Notes
 
 UNNAMED = "Column"
-Origin = Literal["comma-separated", "delimited", "workbook", "typed"]
+SavedAs = Literal["comma-separated", "delimited", "workbook", "typed"]
 
 
 @dataclass(frozen=True)
 class Sheet:
     file: str
     columns: dict[str, pl.Series]
-    origin: Origin
+    saved_as: SavedAs
     index: tuple[str, ...] = ()
     """The first columns, if the header leaves them unnamed: that is how a data frame's index is saved."""
 
@@ -30,21 +30,21 @@ class Sheet:
         return len(next(iter(self.columns.values())))
 
 
-def named_sheet(file: str, columns: Sequence[tuple[str | None, pl.Series]], origin: Origin, notes: Notes) -> Sheet:
+def named_sheet(file: str, columns: Sequence[tuple[str | None, pl.Series]], saved_as: SavedAs, notes: Notes) -> Sheet:
     header = [name for name, _ in columns]
-    names = _distinct_names(header, notes)
+    names = distinct_names(header, notes)
     unnamed = len(list(takewhile(lambda name: not name, header))) if any(header) else 0
-    return Sheet(file, dict(zip(names, (cells for _, cells in columns), strict=True)), origin, tuple(names[:unnamed]))
+    return Sheet(file, dict(zip(names, (cells for _, cells in columns), strict=True)), saved_as, tuple(names[:unnamed]))
 
 
-def _distinct_names(header: Sequence[str | None], notes: Notes) -> list[str]:
+def distinct_names(header: Sequence[str | None], notes: Notes) -> list[str]:
     written = [" ".join(unicodedata.normalize("NFC", name or "").strip().splitlines()) for name in header]
-    reserved = set(map(plain, written))
+    reserved = set(map(column_key, written))
     names: dict[str, None] = {}
     for position, original in enumerate(written, start=1):
         name = base = original or f"{UNNAMED} {position}"
         copy = 1
-        while name in names or (name != original and plain(name) in reserved):
+        while name in names or (name != original and column_key(name) in reserved):
             copy += 1
             name = f"{base} ({copy})"
         if name != original:

@@ -6,12 +6,12 @@ from typing import Literal
 
 import polars as pl
 
-from engine.errors import InputError
-from engine.reading.cells import standard
-from engine.reading.content import Content
-from engine.reading.notes import Notes
-from engine.reading.sheet import Sheet, check_size, named_sheet
-from engine.reading.unsupported import SAVE_AS
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.reading.cells import standard
+from coverlens.engine.reading.content import Content
+from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.sheet import Sheet, check_size, named_sheet
+from coverlens.engine.reading.unsupported import SAVE_AS
 
 PROBE_ROWS = 100
 SMALLEST_CELL_BYTES = 8

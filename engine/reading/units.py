@@ -57,7 +57,7 @@ Affix = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Units:
+class UnitsOfMeasure:
     factors: dict[Affix, float] = field(default_factory=dict)
     """What to multiply by, for each affix that can be brought to the main unit."""
     main: str = ""
@@ -67,7 +67,7 @@ class Units:
     """Units that cannot be brought to the main one."""
 
 
-def reconcile(rows: dict[Affix, int]) -> Units:
+def reconcile(rows: dict[Affix, int]) -> UnitsOfMeasure:
     """How to bring a column to one unit, given how many rows carry each affix."""
     multipliers = _multipliers(list(rows))
     meanings = {affix: _meaning(affix, multipliers) for affix in rows}
@@ -78,7 +78,7 @@ def reconcile(rows: dict[Affix, int]) -> Units:
     main = max(usage, key=usage.__getitem__, default="")
     sizes = next((measure for measure in _MEASURES if main in measure), {main: 1})
     rates = {unit: size / sizes[main] for unit, size in sizes.items()} | {"": 1}
-    return Units(
+    return UnitsOfMeasure(
         {affix: multipliers.get(word, 1) * rates[unit] for affix, (unit, word) in meanings.items() if unit in rates},
         main,
         converted=tuple(unit for unit in usage if unit != main and unit in rates),

@@ -2,7 +2,7 @@
 
 import re
 
-from engine.errors import InputError
+from coverlens.engine.core.errors import InputError
 
 SAVE_AS = "Save the table as CSV, Parquet or xlsx."
 SIGNATURES = {

@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from engine.reading.cells import filled, sample
+from coverlens.engine.reading.cells import filled, sample
 
 EMPTY = "Empty columns were left out: {}."
 CONSTANT = "Columns with the same value in every row were left out: {}."

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from engine.errors import InputError
-from engine.reading.cells import standard
-from engine.reading.content import ZIP, Content
-from engine.reading.header import HEAD_ROWS, find_header
-from engine.reading.layout import table_under
-from engine.reading.notes import Notes
-from engine.reading.sheet import Sheet, check_size
-from engine.spec import Reading
-from engine.table import plain
-from engine.text import listed, quoted
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.names import column_key
+from coverlens.engine.core.spec import Reading
+from coverlens.engine.core.text import listed, quoted
+from coverlens.engine.reading.cells import standard
+from coverlens.engine.reading.content import ZIP, Content
+from coverlens.engine.reading.header import HEAD_ROWS, find_header
+from coverlens.engine.reading.layout import table_under
+from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.sheet import Sheet, check_size
 
 if TYPE_CHECKING:
     from fastexcel import ExcelSheet
@@ -49,7 +49,7 @@ def load_workbook(content: Content, reading: Reading, notes: Notes, sample_rows:
         ) from None
     if len(names) > 1:
         notes.say(
-            f"Of the {len(names)} sheets in {file}, the largest was read, {quoted(main.name)}; --sheet chooses another."
+            f"Of the {len(names)} sheets in {file}, the largest was read, {quoted(main.name)}; “sheet” chooses another."
         )
     head = list(zip(*(standard(column.head(HEAD_ROWS)) for column in grid), strict=True))
     return table_under(file, find_header(file, head, notes), grid, "workbook", notes, sample_rows)
@@ -71,7 +71,7 @@ def _named(names: list[str], wanted: str | None, file: str) -> list[str]:
     """The sheets to choose from: all, or the one that the user named or numbered."""
     if wanted is None:
         return names
-    if matches := [name for name in names if plain(name) == plain(wanted)]:
+    if matches := [name for name in names if column_key(name) == column_key(wanted)]:
         return matches[:1]
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return [names[int(wanted) - 1]]

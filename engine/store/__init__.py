@@ -6,14 +6,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.environment import Environment
-from engine.store.files import remove, writing
-from engine.store.jobs import Job, JobFolders, sweep_job_id
-from engine.store.shelf import Shelf
-from engine.store.uploads import Uploads
+from coverlens.engine.core.environment import Environment
+from coverlens.engine.store.files import remove, writing
+from coverlens.engine.store.jobs import Job, JobFolders, sweep_job_id
+from coverlens.engine.store.shelf import Shelf
+from coverlens.engine.store.uploads import Uploads
 
 if TYPE_CHECKING:
-    from engine.store.cache import Cache
+    from coverlens.engine.store.cache import Cache
 
 log = logging.getLogger("coverlens.store")
 
@@ -29,12 +29,12 @@ class Store:
     @cached_property
     def cache(self) -> "Cache":
         """For what belongs to no run. What is computed from a run goes in `cache_of`, to be deleted with it."""
-        from engine.store.cache import Cache
+        from coverlens.engine.store.cache import Cache
 
         return Cache(self.home / "cache" / "owned")
 
     def cache_of(self, run_id: str, being_made: bool = False) -> "Cache":
-        from engine.store.run_cache import RunCache
+        from coverlens.engine.store.run_cache import RunCache
 
         return RunCache(run_id, self.cache, lambda: being_made or run_id in self.runs)
 
@@ -66,7 +66,7 @@ class Store:
                 shelf.staging.clear(record_id)
 
     def _forget(self, run_id: str) -> None:
-        from engine.store.run_cache import forget
+        from coverlens.engine.store.run_cache import forget
 
         self._jobs.remove(sweep_job_id(run_id))
         self.sweeps.delete(run_id)

@@ -1,4 +1,4 @@
-"""A record as listings see it: its label and its card, without opening its files."""
+"""A record as listings see it: its label and its facts, without opening its files."""
 
 import os
 from dataclasses import dataclass, field, replace
@@ -6,9 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from engine.errors import StoreError
-from engine.store.labels import Label, read_label
-from engine.store.record import FORMAT, MANIFEST, StoredRecord
+from coverlens.engine.core.errors import StoreError
+from coverlens.engine.store.labels import Label, read_label
+from coverlens.engine.store.record import FORMAT, MANIFEST, StoredRecord
 
 LISTED_KEYS = (
     "created", "target", "level", "method", "verdict", "overall_verdict", "label", "tone", "n", "coverage", "simulated",
@@ -19,7 +19,7 @@ LISTED_KEYS = (
 class Entry:
     id: str
     label: Label
-    card: dict[str, Any] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
     problem: str | None = None
     format: int = FORMAT
 
@@ -42,7 +42,7 @@ class Entry:
 
     @property
     def updated(self) -> str:
-        return self.label.updated or self.card.get("created", "")
+        return self.label.updated or self.facts.get("created", "")
 
     def for_visitors(self) -> "Entry":
         """With only the names that were published."""
@@ -57,12 +57,12 @@ class Entry:
         }
 
     def listing(self) -> dict[str, Any]:
-        card = {key: self.card.get(key) for key in LISTED_KEYS}
-        return {"run": self.id} | self.labels() | card | {"problem": self.problem}
+        facts = {key: self.facts.get(key) for key in LISTED_KEYS}
+        return {"run": self.id} | self.labels() | facts | {"problem": self.problem}
 
 
 def read_entry(records: Path, labels: Path, record_id: str, noun: str) -> Entry:
-    """A record that cannot be read has its problem in place of its card."""
+    """A record that cannot be read has its problem in place of its facts."""
     stamps = _stamp(f"{records}/{record_id}/{MANIFEST}"), _stamp(f"{labels}/{record_id}.json")
     return _read_entry(records, labels, record_id, noun, stamps)
 
@@ -82,4 +82,4 @@ def _read_entry(records: Path, labels: Path, record_id: str, noun: str, stamps: 
         record = StoredRecord(records / record_id, noun)
     except StoreError as error:
         return Entry(record_id, read_label(path, None), problem=str(error))
-    return Entry(record_id, read_label(path, record), record.card, format=record.format)
+    return Entry(record_id, read_label(path, record), record.facts, format=record.format)

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from engine.errors import StoreError
+from coverlens.engine.core.errors import StoreError
 
 if TYPE_CHECKING:
     import polars as pl

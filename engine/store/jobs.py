@@ -13,10 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from engine.errors import NotFoundError
-from engine.store.files import has_expired, remove, write_json, writing
+from coverlens.engine.core.errors import NotFoundError
+from coverlens.engine.store.files import has_expired, remove, write_json, writing
 
-Kind = Literal["run", "import", "sweep", "wine"]
+JobKind = Literal["run", "import", "sweep", "wine"]
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 JOB_ID = re.compile(r"[a-z0-9-]{1,40}")
 STOP_SECONDS = 10
@@ -29,7 +29,7 @@ KILLED = (
 @dataclass(frozen=True)
 class Job:
     id: str
-    kind: Kind
+    kind: JobKind
     settings: dict[str, Any]
     submitted: float
     form: str = ""

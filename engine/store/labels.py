@@ -8,9 +8,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, ValidationError
 
-from engine.errors import InputError, StoreError
-from engine.spec import Labels
-from engine.store.record import StoredRecord
+from coverlens.engine.core.errors import InputError, StoreError
+from coverlens.engine.core.flags import setting
+from coverlens.engine.core.names import find_column
+from coverlens.engine.core.spec import Labels
+from coverlens.engine.store.record import StoredRecord
 
 DEMO_FILE = "simulated-used-cars.csv"
 Name = Annotated[str, Field(min_length=1)]
@@ -63,22 +65,17 @@ def _distinct(names: Iterable[str]) -> tuple[str, ...]:
 
 def public_columns(about: Mapping[str, Any]) -> list[str]:
     """Those that visitors see when they do not get the rows. Format 1 stored dropped columns too."""
-    dropped = {" ".join(name.split()).casefold() for name in about["settings"]["drop"]}
-    asked_for = {*about["audited"], about["calibrate"], about["target"]}
-    return [
-        name
-        for name, kind in about["columns"].items()
-        if kind != "ignored"
-        and (
-            " ".join(name.split()).casefold() not in dropped
-            or not asked_for.isdisjoint((name, f"{name} (year)", f"{name} (month)"))
-        )
-    ]
+    asked_for = [name.removesuffix(" (year)").removesuffix(" (month)") for name in about["audited"]]
+    dropped = {find_column(name, about["columns"]) for name in about["settings"]["drop"]}
+    dropped -= {*asked_for, about["calibrate"], about["target"]}
+    return [name for name, kind in about["columns"].items() if kind != "ignored" and name not in dropped]
 
 
 def check_public_rows(public: bool | None, public_rows: bool | None) -> None:
     if public_rows and not public:
-        raise InputError("Rows can be public only if the run is. Add --public, or leave out --public-rows.")
+        raise InputError(
+            f"Rows can be public only if the run is, so {setting('public_rows')} needs {setting('public')}."
+        )
 
 
 def read_label(path: Path, record: StoredRecord | None) -> Label:
@@ -100,7 +97,7 @@ def read_label(path: Path, record: StoredRecord | None) -> Label:
 
 def _is_first_demo(record: StoredRecord | None) -> bool:
     """Format 1 had no `public_rows`. The demo is known by its file, since any run can be named “demo”."""
-    if record is None or record.format > 1 or not record.card.get("simulated"):
+    if record is None or record.format > 1 or not record.facts.get("simulated"):
         return False
     try:
         return [file["name"] for file in record.document("about")["files"]] == [DEMO_FILE]

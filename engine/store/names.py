@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from engine.errors import StoreError
-from engine.store.files import write_json
+from coverlens.engine.core.errors import StoreError
+from coverlens.engine.store.files import write_json
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from engine.errors import StoreError
-from engine.store.cards import checked_card
-from engine.store.files import parquet_bytes, sync, write_json
+from coverlens.engine.core.errors import StoreError
+from coverlens.engine.store.files import parquet_bytes, sync, write_json
+from coverlens.engine.store.listed import checked_facts
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,14 +43,14 @@ class Draft:
     def document(self, name: str) -> Any:
         return self.documents[name]
 
-    def write(self, folder: Path, card: dict[str, Any]) -> None:
+    def write(self, folder: Path, facts: dict[str, Any]) -> None:
         for name, frame in self.frames.items():
             (folder / f"{name}.parquet").write_bytes(parquet_bytes(frame))
             sync(folder / f"{name}.parquet")
         for name, content in self.documents.items():
             write_json(folder / f"{name}.json", content)
         files = {path.name: _checksum(path, path.stat().st_mtime_ns) for path in sorted(folder.iterdir())}
-        write_json(folder / MANIFEST, {"format": FORMAT, "card": card, "crc32": files})
+        write_json(folder / MANIFEST, {"format": FORMAT, "card": facts, "crc32": files})
         sync(folder)
 
 
@@ -67,7 +67,7 @@ class StoredRecord:
                     f"this one reads up to format {FORMAT}. Upgrade Coverlens to open it."
                 )
             self.format: int = manifest["format"]
-            self.card: dict[str, Any] = checked_card(manifest["card"], noun, self.format)
+            self.facts: dict[str, Any] = checked_facts(manifest["card"], noun, self.format)
             """The few facts that a listing shows."""
             self._checksums: dict[str, int] = dict(manifest["crc32"])
 

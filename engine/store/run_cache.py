@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
-from engine.store.cache import Cache
+from coverlens.engine.store.cache import Cache
 
 ENTRY, CLAIM = "entry", "claim"
 

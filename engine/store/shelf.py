@@ -7,17 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from engine.errors import NotFoundError, StoreError
-from engine.spec import Labels
-from engine.store.cards import verdict_card
-from engine.store.entry import Entry, read_entry
-from engine.store.files import locked, sync, write_json, writing
-from engine.store.labels import Label
-from engine.store.names import Names, Pointer
-from engine.store.record import Draft, StoredRecord
-from engine.store.staging import Staging
-
-__all__ = ["Entry", "Shelf", "verdict_card"]
+from coverlens.engine.core.errors import NotFoundError, StoreError
+from coverlens.engine.core.spec import Labels
+from coverlens.engine.store.entry import Entry, read_entry
+from coverlens.engine.store.files import locked, sync, write_json, writing
+from coverlens.engine.store.labels import Label
+from coverlens.engine.store.names import Names, Pointer
+from coverlens.engine.store.record import Draft, StoredRecord
+from coverlens.engine.store.staging import Staging
 
 ID_PATTERN = re.compile(r"[a-z0-9]{1,32}")
 MOST_EARLIER_IDS = 5
@@ -74,14 +71,14 @@ class Shelf:
         record.verify()
         return record
 
-    def publish(self, draft: Draft, card: dict, label: Label | None = None) -> None:
+    def publish(self, draft: Draft, facts: dict, label: Label | None = None) -> None:
         """Call with the id claimed. The record appears whole and labelled, by one rename, or not at all."""
         with writing(self._home):
             self.clear_leftovers()
             self._discard_staged(draft.id)
             try:
                 (staged := self.staging.place(draft.id)).mkdir()
-                draft.write(staged, card)
+                draft.write(staged, facts)
                 self._records.mkdir(exist_ok=True)
                 with self._labelling():
                     if label:

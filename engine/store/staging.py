@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from engine.store.files import has_expired, locked, writing
+from coverlens.engine.store.files import has_expired, locked, writing
 
 
 class Staging:

@@ -6,9 +6,9 @@ from collections.abc import Container
 from pathlib import Path
 from typing import IO
 
-from engine.errors import InputError, NotFoundError
-from engine.limits import MAX_UPLOAD_BYTES
-from engine.store.files import has_expired, remove, writing
+from coverlens.engine.core.errors import InputError, NotFoundError
+from coverlens.engine.core.limits import MAX_UPLOAD_BYTES
+from coverlens.engine.store.files import has_expired, remove, writing
 
 UPLOAD_ID = re.compile(r"[0-9a-f]{24}")
 TOO_LARGE = (

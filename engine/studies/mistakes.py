@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.feature_selection import f_classif, f_regression
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from engine.arrays import Floats, Ints, Mask
-from engine.models.encoding import DenseEncoder
-from engine.models.portable import with_exact_distances
-from engine.studies.scoring import Dataset, checked_once
+from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.fitting.models.encoding import DenseEncoder
+from coverlens.engine.fitting.models.portable import with_exact_distances
+from coverlens.engine.studies.scoring import Dataset, checked_once
 
 MOST_ROWS = 200  # both mistakes bite hardest on small tables, and this keeps them quick
 NOISE_COLUMNS = 2_000
@@ -59,7 +59,7 @@ def _selection(data: Dataset, noise: Floats, repeat: int, with_real: bool) -> tu
     def score(matrix: Floats, own: Mask) -> float:
         return data.score(data.target[own], _neighbours(data, 5, matrix, ~own).predict(matrix[own]))
 
-    folds, leaky = data.split(FOLDS, repeat), selected(slice(None))
+    folds, leaky = data.splitter(repeat).folds(FOLDS), selected(slice(None))
     owns = [folds == fold for fold in range(FOLDS)]
     return float(np.mean([score(leaky, own) for own in owns])), float(
         np.mean([score(selected(~own), own) for own in owns])
@@ -68,11 +68,11 @@ def _selection(data: Dataset, noise: Floats, repeat: int, with_real: bool) -> tu
 
 def _best_of_many(data: Dataset, random: np.random.Generator, repeat: int) -> tuple[float, float]:
     """The winner's cross-validated score on half the rows, and the same fold models' score on the untouched half."""
-    is_test = data.split(2, repeat) == 0
+    is_test = data.splitter(repeat).folds(2) == 0
     folds = np.full(len(is_test), -1)
     half = data.take(np.flatnonzero(~is_test))
     count = min(FOLDS, half.most_folds())
-    folds[~is_test] = half.split(count, repeat)
+    folds[~is_test] = half.splitter(repeat).folds(count)
     trainings = [~is_test & (folds != fold) for fold in range(count)]
     matrices = [with_exact_distances(_encode(data, training)) for training in trainings]
     width = min(matrix.shape[1] for matrix in matrices)

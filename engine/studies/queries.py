@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtr, stdtrit
 
-from engine.arrays import Floats, Ints
-from engine.audit.disclosure import quoting_only
-from engine.errors import InputError
-from engine.limits import SMALLEST_GROUP
-from engine.memo import memoized
-from engine.store.record import Record
-from engine.text import counted, listed_names
+from coverlens.engine.audit.disclosure import quoting_only
+from coverlens.engine.core.arrays import Floats, Ints
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.limits import SMALLEST_GROUP
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.core.text import counted, listed_names
+from coverlens.engine.store.record import Record
 
 DEFAULT_K = 5
 RISK = 0.05
@@ -83,6 +83,20 @@ class Study:
                 raise InputError(f"This study has no setting “{name}”. It has {listed_names(names)}.")
         return view
 
+    def document(self, view: StudyView) -> dict[str, Any]:
+        across, gain = self.across_k(view.a), self.gain(view)
+        return {
+            "study": self.id,
+            "metric": "accuracy" if self.about["classification"] else "r2",
+            **vars(view),
+            **across.filter(k=view.k).row(0, named=True),
+            "warnings": self.warnings(view),
+            "folds": self.fold_scores(view).to_dicts(),
+            "gain": vars(gain) | {"real": gain.real},
+            "mistakes": self.mistakes().to_dicts(),
+            "rows": across.to_dicts(),
+        }
+
     def fold_scores(self, view: StudyView) -> pl.DataFrame:
         return self._scores(view.a).filter(k=view.k, repeat=view.shuffle).select("fold", "rows", "score", "seconds")
 
@@ -136,7 +150,7 @@ def leak_notes(leaks: list[str]) -> list[str]:
     more = f"; and {len(leaks) - MOST_LEAKS_NAMED:,} more" if len(leaks) > MOST_LEAKS_NAMED else ""
     return [
         f"The features may give the target away: {'; '.join(leaks[:MOST_LEAKS_NAMED])}{more}. The scores are too "
-        "good unless a new row has those columns before its target. Leave one out with --drop."
+        "good unless a new row has those columns before its target. If it does not, drop one."
     ]
 
 

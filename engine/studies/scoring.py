@@ -1,7 +1,6 @@
 """Splits a study's rows, and scores its candidates fold by fold."""
 
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,15 +8,14 @@ from typing import Any
 
 import numpy as np
 import sklearn
-from sklearn.model_selection import StratifiedKFold
 
-from engine.arrays import Floats, Ints
-from engine.features import Features
-from engine.models.encoding import DenseEncoder
-from engine.models.estimators import blaming, build_estimator
-from engine.models.portable import with_exact_distances
-from engine.spec import Candidate
-from engine.splitting import assign_folds
+from coverlens.engine.core.arrays import Floats, Ints
+from coverlens.engine.core.spec import Candidate
+from coverlens.engine.fitting.features import Features
+from coverlens.engine.fitting.models.encoding import DenseEncoder
+from coverlens.engine.fitting.models.estimators import build_estimator, failures_as_input_errors
+from coverlens.engine.fitting.models.portable import with_exact_distances
+from coverlens.engine.fitting.splitters import Shuffled, Stratified
 
 
 @dataclass(frozen=True)
@@ -43,18 +41,9 @@ class Dataset:
         firsts = self.units()[0]
         return int(np.bincount(self.target[firsts]).max()) if self.classification else len(firsts) // 2
 
-    def split(self, k: int, seed: int) -> Ints:
-        """Each row's fold: `StratifiedKFold` for classes, else `KFold`, over whole clusters."""
-        if not self.classification:
-            return assign_folds(len(self.target), self.clusters, k, seed)
-        firsts, units = self.units()
-        folds = np.empty(len(firsts), dtype=np.int64)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the page explains a class under k rows
-            for fold, (_, own) in enumerate(
-                StratifiedKFold(k, shuffle=True, random_state=seed).split(firsts, self.target[firsts])
-            ):
-                folds[own] = fold
-        return folds[units]
+    def splitter(self, seed: int) -> Shuffled:
+        rows = len(self.target), self.clusters, seed
+        return Stratified(*rows, self.target) if self.classification else Shuffled(*rows)
 
     def score(self, actual: np.ndarray, predicted: np.ndarray) -> float:
         """Accuracy or R², without the checks that make scikit-learn's scorers cost as much as a small fit."""
@@ -73,23 +62,20 @@ def checked_once() -> Iterator[None]:
 
 def score_split(data: Dataset, candidates: Sequence[Candidate], k: int, repeat: int) -> list[tuple[Any, ...]]:
     """For each fold and candidate: k, repeat, fold, candidate, rows, score and seconds. Candidates share encoders."""
-    folds, values, results = data.split(k, repeat), data.features.values, []
+    values, results = data.features.values, []
     with checked_once():
-        for fold in range(k):
-            own = folds == fold
+        for fold, (training, own) in enumerate(data.splitter(repeat).split(k), start=1):
             encoded: dict[bool, Floats] = {
-                scale: DenseEncoder(values[~own], data.features.categorical, scale).transform(values)
+                scale: DenseEncoder(values[training], data.features.categorical, scale).transform(values)
                 for scale in {candidate.scale for candidate in candidates}
             }
             for candidate in candidates:
                 started, matrix = time.perf_counter(), encoded[candidate.scale]
-                with blaming(candidate):
+                with failures_as_input_errors(candidate):
                     model = build_estimator(candidate, repeat)
                     if hasattr(model, "kneighbors"):
                         matrix = with_exact_distances(matrix)
-                    model.fit(matrix[~own], data.target[~own])
+                    model.fit(matrix[training], data.target[training])
                     score = data.score(data.target[own], np.ravel(model.predict(matrix[own])))
-                results.append(
-                    (k, repeat, fold + 1, candidate.name, int(own.sum()), score, time.perf_counter() - started)
-                )
+                results.append((k, repeat, fold, candidate.name, len(own), score, time.perf_counter() - started))
     return results

@@ -2,11 +2,10 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from dashboard.routing import RUN_MODULES
 from tests.browser.steps import charts_drawn, new_view
-from tests.support import fetch, server
+from tests.support import PAGE_NAMES, fetch, server
 
-PAGES = [f"/runs/shops/{name}" for name in RUN_MODULES] + [
+PAGES = [f"/runs/shops/{name}" for name in PAGE_NAMES] + [
     "/runs/shops/subgroups?by=year&cross=kind&in.region=east&edit=year&evidence=all",
     "/runs/shops/methods?calibrate=region",
     "/runs/shops?level=-5",

@@ -3,9 +3,10 @@ import re
 
 import pytest
 
-from dashboard.address import Address
-from dashboard.routing import RUN_MODULES, RUN_TABLES
-from engine.jobs.queue import Job, Jobs
+from coverlens.dashboard.pages.registry import RUN_PAGES, RUN_TABLES, SITE_PAGES
+from coverlens.engine.core.address import Address
+from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.store.jobs import Job
 from tests.support import callback_body, client_for, page_text
 
 PASSWORDS = {"viewer_password": "look", "editor_password": "change"}
@@ -70,13 +71,16 @@ def test_every_callback_as_each_role(copied, private, role):
     client, sees_all = visit_as(copied, role), role in ("viewer", "editor")
     on_server = [c["output"] for c in client.get("/_dash-dependencies").json if not c["clientside_function"]]
     assert on_server == [callback_body("/")["output"]]
-    guarded = [f"/runs/{private}/{name}" for name in RUN_MODULES] + [
-        f"/compare?a=shops&b={private}",
-        "/folds/mine",
-        "/jobs/old",
-    ]
-    for href in guarded:
-        assert ("See all runs" not in page_text(client, href)) == sees_all, href
+    questions = {page.path[0]: page.question for page in SITE_PAGES} | {"jobs": "Auditing secret.csv"}
+    guarded = {f"/runs/{private}/{page.name}": page.question for page in RUN_PAGES}
+    guarded |= {
+        href: questions[re.split("[/?]", href)[1]]
+        for href in (f"/compare?a=shops&b={private}", "/folds/mine", "/jobs/old")
+    }
+    for href, question in guarded.items():
+        text = page_text(client, href)
+        assert (question in text) == sees_all, href
+        assert sees_all or not re.search(r"secret|\d%", text), href
     for href in ("/", "/runs", "/compare", "/runs/shops"):
         assert (private in client.post("/_dash-update-component", json=callback_body(href)).text) == sees_all
     assert ("Drop a file" in page_text(client, "/new")) == (role == "editor")

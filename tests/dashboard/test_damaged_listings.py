@@ -6,8 +6,8 @@ import shutil
 import pytest
 from typer.testing import CliRunner
 
-from dashboard.cli import app
-from engine.store import Store
+from coverlens.dashboard.cli import app
+from coverlens.engine.store import Store
 from tests.support import ROOT, bring, client_for, intervals, page_text
 
 VALUES = [None, "text", 1, 2, 0.5, float("nan"), 10**30, True, [], {"a": 1}]

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 import pytest
 
-from dashboard.formats import csv_chunks
-from dashboard.routing import RUN_MODULES, RUN_TABLES
-from engine.audit.rows import export_rows
-from engine.errors import InputError
-from engine.limits import MAX_MAGNITUDE
-from engine.store.record import StoredRecord
-from tests.support import LINEAR, bring, client_for, fit, forecasts, intervals, page_text, select, shops
+from coverlens.dashboard.pages.registry import RUN_TABLES
+from coverlens.engine.audit.rows import export_rows
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.limits import MAX_MAGNITUDE
+from coverlens.engine.queries.formats import csv_chunks
+from coverlens.engine.store.record import StoredRecord
+from tests.support import LINEAR, PAGE_NAMES, bring, client_for, fit, forecasts, intervals, page_text, select, shops
 
 EXTREMES = [sys.float_info.max, MAX_MAGNITUDE]
 
@@ -26,7 +26,7 @@ def with_extremes(frame, value, *names):
 
 def assert_every_view_works(store, run):
     client = client_for(store)
-    for page in RUN_MODULES:
+    for page in PAGE_NAMES:
         assert page_text(client, f"/runs/{run.id}/{page}?by=size")
     for name in ("summary", *RUN_TABLES):
         response = client.get(f"/api/runs/{run.id}/{name}.json")
@@ -71,7 +71,7 @@ def test_a_wide_export_reads_the_rows_once(store, monkeypatch):
     frame = intervals([True] * 30, **{f"c{n}": random.normal(size=30) for n in range(120)})
     selection, reads, read = select(bring(store, frame)), [], StoredRecord.frame
     monkeypatch.setattr(StoredRecord, "frame", lambda *given: reads.append(given[1]) or read(*given))
-    monkeypatch.setattr("dashboard.formats.CSV_BATCH_CELLS", 1000)
+    monkeypatch.setattr("coverlens.engine.queries.formats.CSV_BATCH_CELLS", 1000)
     exported = pl.read_csv(b"".join(csv_chunks(export_rows(selection))))
     assert exported.select(frame.columns).equals(frame)
     assert reads.count("rows") == 1

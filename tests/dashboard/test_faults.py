@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from engine.errors import StoreError
-from engine.jobs.queue import Jobs
-from engine.store.record import FORMAT
+from coverlens.engine.core.errors import StoreError
+from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.store.record import FORMAT
 from tests.support import ROOT, callback_body, client_for, coverlens, fetch, fit, page_text, server, shops, wait_for
 
 VIEW = "/api/runs/shops/subgroups.json?level=0.85&in.kind=mall"

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.store import Store
+from coverlens.engine.store import Store
 from tests.support import bring, client_for, coverlens, forecasts, page_text
 
 

@@ -9,10 +9,22 @@ import plotly.graph_objects as go
 import polars as pl
 import pytest
 
-from dashboard.address import Address
-from dashboard.routing import RUN_MODULES, RUN_TABLES
-from engine import memo
-from tests.support import AWKWARD, LINEAR, bring, client_for, fit, intervals, page_text, page_tree, shops, walk
+from coverlens.dashboard.pages.registry import RUN_PAGES, RUN_TABLES
+from coverlens.engine.core import memo
+from coverlens.engine.core.address import Address
+from tests.support import (
+    AWKWARD,
+    LINEAR,
+    PAGE_NAMES,
+    bring,
+    client_for,
+    fit,
+    intervals,
+    page_text,
+    page_tree,
+    shops,
+    walk,
+)
 
 SITE_PAGES = ["/", "/runs", "/new", "/compare", "/compare?a=shops&b=secret", "/folds/wine"]
 VARIANTS = ["subgroups?by=year", "subgroups?by=region&cross=kind", "methods?calibrate=region", "rows?edit=size"]
@@ -22,7 +34,7 @@ def figures(tree):
     return [node["props"] for node in walk(tree) if isinstance(node, dict) and node["type"] == "Graph"]
 
 
-@pytest.mark.parametrize("href", SITE_PAGES + [f"/runs/shops/{page}" for page in [*RUN_MODULES, *VARIANTS]])
+@pytest.mark.parametrize("href", SITE_PAGES + [f"/runs/shops/{page}" for page in [*PAGE_NAMES, *VARIANTS]])
 def test_a_page_opens_with_a_sentence_and_its_figures_are_valid(client, href):
     tree = page_tree(client, href)
     answers = [
@@ -60,7 +72,7 @@ def test_a_page_opens_with_a_sentence_and_its_figures_are_valid(client, href):
         ("secret/folds?k=7", 400, "not been refitted"),
         ("vendor/methods", 400, "imported ready-made"),
         ("vendor/folds", 400, "imported ready-made"),
-        ("vendor/deciles?level=0.5", 400, "imported at 90%"),
+        ("vendor/deciles?level=0.5", 400, "imported ready-made, at 90%"),
     ],
 )
 def test_a_view_that_cannot_be_shown_says_why_and_shows_no_figures(client, address, status, message):
@@ -72,7 +84,7 @@ def test_a_view_that_cannot_be_shown_says_why_and_shows_no_figures(client, addre
 
 
 def test_out_of_fold_rows_are_labelled_wherever_they_count(client):
-    for name in RUN_MODULES:
+    for name in PAGE_NAMES:
         assert "Out-of-fold rows are included" in page_text(client, f"/runs/shops/{name}?evidence=all")
     hrefs = [
         node["props"].get("href", "")
@@ -107,10 +119,14 @@ def test_every_page_copes_with_one_row_no_columns_and_infinite_bounds(store):
     runs.append(fit(store, shops(200).with_columns(sales=(pl.col("size").rank(descending=True) <= 2).cast(pl.Int64))))
     client = client_for(store)
     for run in runs:
-        for name in RUN_MODULES:
-            assert page_text(client, f"/runs/{run.id}/{name}")
+        for name in PAGE_NAMES:
+            applies = run.about.source == "fitted" or name not in ("methods", "folds")
+            question = next(page.question for page in RUN_PAGES if page.name == name)
+            assert (question if applies else "imported ready-made") in page_text(client, f"/runs/{run.id}/{name}")
             response = client.get(f"/api/runs/{run.id}/{name}.json")
-            assert response.status_code in (200, 400)
+            assert response.status_code == (200 if applies else 400), response.text
+            if name in ("overview", "subgroups"):
+                assert sum(row["n"] for row in response.json["rows"]) == run.about.rows_audited
             json.loads(response.text, parse_constant=pytest.fail)
         assert client.get(f"/api/runs/{run.id}/report.html").status_code == 200
 
@@ -141,7 +157,7 @@ def test_varied_addresses_never_crash_and_memory_stays_bounded(client, monkeypat
     for _ in range(400):
         query = urlencode({pick.choice(keys): pick.choice(values) for _ in range(pick.randint(1, 2))})
         run = pick.choice(["shops", "vendor"])
-        page_text(client, f"/runs/{run}/{pick.choice(list(RUN_MODULES))}?{query}")
+        page_text(client, f"/runs/{run}/{pick.choice(list(PAGE_NAMES))}?{query}")
         assert client.get(f"/api/runs/{run}/{pick.choice(list(RUN_TABLES))}.json?{query}").status_code in (200, 400)
     for step in range(memo.MOST_ENTRIES + 50):
         assert client.get(f"/api/runs/shops/overview.json?method=pooled&level={0.5 + step / 1e4}").status_code == 200
@@ -153,7 +169,7 @@ def test_payloads_do_not_grow_with_the_rows(store):
         generator = np.random.default_rng(0)
         run = bring(store, intervals(generator.random(count) < 0.9, x=generator.normal(size=count)))
         return np.array(
-            [len(json.dumps(page_tree(client_for(store), f"/runs/{run.id}/{name}"))) for name in RUN_MODULES]
+            [len(json.dumps(page_tree(client_for(store), f"/runs/{run.id}/{name}"))) for name in PAGE_NAMES]
         )
 
     small, large = sizes(2_000), sizes(100_000)
@@ -169,7 +185,7 @@ def test_awkward_names_and_values_stay_text(client, stocked, text):
     assert [
         (row["column"], row["group"]) for row in client.get(f"/api/runs/{run_id}/subgroups.json?{query}").json["rows"]
     ] == [(text, text)]
-    for name in RUN_MODULES:
+    for name in PAGE_NAMES:
         href = f"/runs/{run_id}/{name}?{query}&{urlencode({'calibrate': text, 'edit': text})}"
         assert f"{text} is {text}" in page_text(client, href) and "cannot be shown" not in page_text(client, href)
         assert "<a " not in json.dumps(figures(page_tree(client, href)))

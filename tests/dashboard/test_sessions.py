@@ -9,10 +9,10 @@ from threading import Barrier
 
 import pytest
 
-from dashboard.access import Role
-from dashboard.web.sessions import LIFETIME_SECONDS, Sessions
-from engine.environment import Environment
-from engine.store import Store
+from coverlens.dashboard.access import Role
+from coverlens.dashboard.web.sessions import LIFETIME_SECONDS, Sessions
+from coverlens.engine.core.environment import Environment
+from coverlens.engine.store import Store
 from tests.support import client_for
 
 SETTINGS = {"viewer_password": "look", "editor_password": "change"}

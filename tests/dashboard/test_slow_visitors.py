@@ -14,8 +14,8 @@ import numpy as np
 import psutil
 import pytest
 
-from dashboard.web import api, lanes
-from engine.store import Store
+from coverlens.dashboard.web import api, lanes
+from coverlens.engine.store import Store
 from tests.support import bring, callback_body, client_for, fetch, intervals, page_text, server, wait_for
 
 ROWS = 40_000

@@ -1,4 +1,4 @@
-from engine.jobs.queue import Jobs
+from coverlens.engine.jobs.queue import Jobs
 from tests.support import bring, client_for, intervals, page_text, page_tree, wait_for
 
 
@@ -56,6 +56,6 @@ def test_the_form_passes_on_no_import_path_sql_or_server_path(store, monkeypatch
 def test_a_refused_upload_says_why_and_leaves_nothing(store, monkeypatch):
     client = client_for(store)
     assert "cannot be read as it is" in page_text(client, upload(client, b"%PDF-1.7\n\0\1\2", "a.pdf").json["go"])
-    monkeypatch.setattr("engine.store.uploads.MAX_UPLOAD_BYTES", 100)
+    monkeypatch.setattr("coverlens.engine.store.uploads.MAX_UPLOAD_BYTES", 100)
     assert "larger than the upload limit" in upload(client, bytes(101)).json["error"]
     assert len(list((store.home / "uploads").iterdir())) == 1

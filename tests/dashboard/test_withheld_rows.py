@@ -7,12 +7,25 @@ import numpy as np
 import polars as pl
 import pytest
 
-from dashboard.routing import RUN_MODULES, RUN_TABLES
-from engine.audit.disclosure import large_groups
-from engine.limits import SMALLEST_GROUP
-from engine.store import Store
-from engine.store.labels import public_columns
-from tests.support import LINEAR, ROOT, bring, client_for, coverlens, fit, forecasts, page_text, page_tree, shops, write
+from coverlens.dashboard.pages.registry import RUN_TABLES
+from coverlens.engine.audit.disclosure import large_groups
+from coverlens.engine.core.limits import SMALLEST_GROUP
+from coverlens.engine.store import Store
+from coverlens.engine.store.labels import public_columns
+from tests.support import (
+    LINEAR,
+    PAGE_NAMES,
+    ROOT,
+    bring,
+    client_for,
+    coverlens,
+    fit,
+    forecasts,
+    page_text,
+    page_tree,
+    shops,
+    write,
+)
 
 COUNT = 3000
 VIEWS = [
@@ -64,7 +77,7 @@ def test_nothing_that_a_visitor_can_open_holds_a_private_value(published, visito
     served = [visitor.get(f"/api/runs/{run}/report.html").text.split("<script")[0]]
     served += [visitor.get(f"/api/compare.json?a={run}&b=imported").text]
     for query in VIEWS:
-        served += [json.dumps(page_tree(visitor, f"/runs/{run}/{page}?{query}")) for page in RUN_MODULES]
+        served += [json.dumps(page_tree(visitor, f"/runs/{run}/{page}?{query}")) for page in PAGE_NAMES]
         served += [visitor.get(f"/api/runs/{run}/{name}.json?{query}").text for name in [*RUN_TABLES, "summary"]]
     everything = " ".join(served)
     assert "failed unexpectedly" not in everything and "secret" not in everything.replace("secret_key", "")

@@ -9,10 +9,10 @@ import psutil
 import pytest
 from distributed import Client
 
-from engine.errors import InputError
-from engine.parallel import run_tasks
-from engine.pipeline import make_sweep
-from engine.store import Store
+from coverlens.engine.building.pipeline import make_sweep
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.fitting.parallel import run_tasks
+from coverlens.engine.store import Store
 from tests.support import LINEAR, fit, free_port, select, shops, wait_for
 
 
@@ -41,7 +41,9 @@ def cluster():
 
 def assert_same_bounds(first, second):
     for end in ("lower", "upper"):
-        np.testing.assert_array_equal(getattr(select(first).outcomes, end), getattr(select(second).outcomes, end))
+        np.testing.assert_array_equal(
+            getattr(select(first).outcomes.bounds, end), getattr(select(second).outcomes.bounds, end)
+        )
 
 
 def tasks_run(cluster):

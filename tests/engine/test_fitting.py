@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.errors import InputError
-from engine.features import Features
-from engine.fitting import Fitter, Problem
-from engine.models.encoding import DenseEncoder
-from engine.models.searchable import Recipe
-from engine.models.tuning import tune
-from engine.progress import silent
-from engine.spec import RunSpec
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.progress import silent
+from coverlens.engine.core.spec import RunSpec
+from coverlens.engine.fitting.features import Features
+from coverlens.engine.fitting.fitter import Fitter, Problem
+from coverlens.engine.fitting.models.encoding import DenseEncoder
+from coverlens.engine.fitting.models.searchable import Recipe
+from coverlens.engine.fitting.models.tuning import tune
 from tests.probe_estimators import spied
 from tests.support import BIN, LINEAR, ROOT, coverlens, environment, fit, select, shops, wait_for, write
 
@@ -60,8 +60,8 @@ def test_the_encoder_equals_scikit_learns():
 def test_tuning_finds_the_setting_that_fits(store, tune):
     search = {"alpha": [1e9, 1e-6, 1e7]}
     tuned = fit(store, shops(400), estimator="sklearn.linear_model.Ridge", tune=tune, search=search)
-    assert select(tuned).outcomes.upper == pytest.approx(
-        select(fit(store, shops(400), estimator=LINEAR)).outcomes.upper, abs=1e-3
+    assert select(tuned).outcomes.bounds.upper == pytest.approx(
+        select(fit(store, shops(400), estimator=LINEAR)).outcomes.bounds.upper, abs=1e-3
     )
     assert any("optimistic" in note for note in tuned.about.notes) == (tune == "once")
 
@@ -132,7 +132,7 @@ def test_the_trial_is_a_random_splits_model_and_shares_the_folds_cache(store, mo
     expected = Fitter(undated, store.cache, None).fit(np.where(left_out, 0, 1), silent)
     np.testing.assert_array_equal(own, np.array(expected.out_of_fold)[:, left_out])
     np.testing.assert_array_equal(held_out, np.array(expected.held_out)[:, 0])
-    monkeypatch.setattr("engine.fitting.DefaultModel", None)
+    monkeypatch.setattr("coverlens.engine.fitting.fitter.DefaultModel", None)
     np.testing.assert_array_equal(fitter.fit(folds, silent).held_out, fits.held_out)
     np.testing.assert_array_equal(fitter.fit_with_trial(folds, left_out, silent)[1], own)
 

@@ -10,12 +10,12 @@ from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import ExtraTreeRegressor
 
-from engine.errors import InputError
-from engine.inputs import gather_inputs
-from engine.limits import MAX_UNPACKED_BYTES
-from engine.models.estimators import build_estimator
-from engine.spec import Estimator, RunSpec, StudySpec
-from engine.store import Store
+from coverlens.engine.building.inputs import gather_inputs
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.limits import MAX_UNPACKED_BYTES
+from coverlens.engine.core.spec import Estimator, RunSpec, StudySpec
+from coverlens.engine.fitting.models.estimators import build_estimator
+from coverlens.engine.store import Store
 from tests.support import LINEAR, coverlens, fit, shops, write
 
 ENSEMBLE = """
@@ -56,7 +56,7 @@ def test_each_unseeded_part_gets_a_seed_of_its_own_and_a_chosen_seed_stays():
 
 
 def test_runs_of_one_id_in_two_stores_do_not_share_arrays(tmp_path, monkeypatch):
-    monkeypatch.setattr("engine.inputs.record_id", lambda *_: "same")
+    monkeypatch.setattr("coverlens.engine.building.inputs.record_id", lambda *_: "same")
     first, second = (fit(Store(tmp_path / str(seed)), shops(200, seed), estimator=LINEAR) for seed in (1, 2))
     assert set(first.actual()) == set(shops(200, 1)["sales"])
     assert set(second.actual()) == set(shops(200, 2)["sales"])
@@ -78,7 +78,7 @@ def test_a_sweep_is_refused_once_the_estimator_gives_other_predictions(store, tm
 
 
 def test_what_cannot_be_read_is_refused_before_it_is_hashed(tmp_path, monkeypatch):
-    monkeypatch.setattr("engine.inputs.file_hash", lambda path: pytest.fail(f"hashed {path}"))
+    monkeypatch.setattr("coverlens.engine.building.inputs.file_hash", lambda path: pytest.fail(f"hashed {path}"))
     with (tmp_path / "huge.csv").open("wb") as sparse:
         sparse.truncate(MAX_UNPACKED_BYTES + 1)
     os.mkfifo(tmp_path / "pipe.csv")

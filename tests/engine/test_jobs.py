@@ -4,8 +4,8 @@ import signal
 import psutil
 import pytest
 
-from engine.errors import InputError
-from engine.jobs.queue import Jobs
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.jobs.queue import Jobs
 from tests.support import LINEAR, shops, wait_for, write
 
 
@@ -42,16 +42,21 @@ def test_jobs_queue_in_order_and_can_be_cancelled(jobs, store, settings):
     assert [entry.id for entry in store.runs.entries()] == [jobs.get(second).result]
 
 
-@pytest.mark.parametrize("stage", ["Waiting", "Reading", "Fitting"])
-def test_a_killed_job_says_so_and_can_be_started_again(jobs, store, settings, tmp_path, stage):
-    job_id = jobs.submit("run", settings)
-    wait_for(lambda: stage == "Waiting" or jobs.get(job_id).stage.startswith((stage, "Fitting")))
+@pytest.mark.parametrize("state", ["queued", "running"])
+def test_a_killed_job_says_so_and_can_be_started_again(jobs, store, settings, tmp_path, state):
+    ahead = job_id = jobs.submit("run", settings)
+    wait_for(lambda: jobs.get(ahead).done == 2)
+    if state == "queued":
+        job_id = jobs.submit("run", settings)
+    assert jobs.get(job_id).state == state
     os.killpg(process_of(job_id).pid, signal.SIGKILL)
     job = ended(jobs, job_id)
     assert job.state == "failed" and "killed" in job.error
     assert not store.runs.entries()
     (tmp_path / "open").touch()
-    assert ended(jobs, jobs.submit("run", settings)).state == "done"
+    again = ended(jobs, jobs.submit("run", settings))
+    assert again.state == "done" and again.existed == (state == "queued")  # the job ahead was not harmed
+    assert [entry.id for entry in store.runs.entries()] == [again.result]
 
 
 def test_a_failed_job_says_why(jobs, settings):
@@ -69,7 +74,7 @@ def test_a_panic_in_polars_is_not_taken_for_a_killed_process(jobs, settings, tmp
 
 
 def test_a_fixed_id_starts_one_job_and_the_queue_has_a_limit(jobs, settings, monkeypatch):
-    monkeypatch.setattr("engine.jobs.queue.MAX_WAITING_JOBS", 1)
+    monkeypatch.setattr("coverlens.engine.jobs.queue.MAX_WAITING_JOBS", 1)
     assert jobs.submit("run", settings, "same") == jobs.submit("run", settings, "same")
     assert len(jobs.active()) == 1
     with pytest.raises(InputError, match="waiting already"):

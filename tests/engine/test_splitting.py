@@ -3,17 +3,17 @@ import polars as pl
 import pytest
 from sklearn.model_selection import KFold, train_test_split
 
-from engine.errors import InputError
-from engine.splitting import assign_folds, hold_out
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.fitting.splitters import Shuffled
 from tests.support import LINEAR, bring, fit, intervals, shops, write
 
 
 @pytest.mark.parametrize("count", [12, 35, 101, 1003])
 def test_plain_rows_split_as_scikit_learn_splits_them(count):
-    training, held_out = hold_out(count, None, 0.2, 42)
+    training, held_out = Shuffled(count, None, 42).hold_out(0.2)
     expected = train_test_split(np.arange(count), test_size=0.2, random_state=42)
     assert (training.tolist(), held_out.tolist()) == (expected[0].tolist(), sorted(expected[1]))
-    folds = assign_folds(count, None, 5, 7)
+    folds = Shuffled(count, None, 7).folds(5)
     for fold, (_, own) in enumerate(KFold(5, shuffle=True, random_state=7).split(folds)):
         assert np.flatnonzero(folds == fold).tolist() == own.tolist()
 
@@ -48,7 +48,7 @@ def test_repeats_in_a_coarse_table_are_coincidences(store):
     random = np.random.default_rng(0)
     frame = pl.DataFrame({"a": random.integers(0, 3, 900), "sales": random.integers(0, 5, 900)})
     run = fit(store, frame, estimator=LINEAR)
-    assert run.clusters() is None
+    assert run.units("cluster") is None
     assert any("chance alone" in note for note in run.about.notes)
 
 

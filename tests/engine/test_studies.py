@@ -9,10 +9,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from engine.errors import InputError
-from engine.pipeline import make_study
-from engine.spec import StudySpec
-from engine.studies.queries import Study
+from coverlens.engine.building.pipeline import make
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.spec import StudySpec
+from coverlens.engine.studies.queries import Study
 from tests.probe_estimators import spied
 from tests.support import client_for, page_text, shops, write
 
@@ -24,7 +24,7 @@ def wine(stocked):
 
 def study_of(store, frame, **settings):
     spec = StudySpec.parse({"data": str(write(frame, store.home.parent)), "repeats": 2} | settings)
-    return Study(store.studies.open(make_study(spec, store)))
+    return Study(store.studies.open(make(spec, store).id))
 
 
 @pytest.mark.parametrize(("k", "mean", "gap"), [(2, 0.95618, 0.02022), (10, 0.96600, 0.11291)])
@@ -90,8 +90,8 @@ def test_a_k_above_a_class_is_explained(store):
 
 
 def test_moving_the_slider_fits_nothing(client, monkeypatch):
-    monkeypatch.setattr("engine.studies.scoring.build_estimator", None)
-    monkeypatch.setattr("engine.fitting.Fitter", None)
+    monkeypatch.setattr("coverlens.engine.studies.scoring.build_estimator", None)
+    monkeypatch.setattr("coverlens.engine.fitting.fitter.Fitter", None)
     for k in (2, 9, 20):
         assert f"With {k} folds" in page_text(client, f"/folds/wine?k={k}&shuffle=3")
         assert f"Each of the {k} folds" in page_text(client, f"/runs/shops/folds?k={k}")

@@ -2,10 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.errors import InputError
-from engine.pipeline import make_study
-from engine.spec import StudySpec
-from engine.studies.queries import Study
+from coverlens.engine.building.pipeline import make
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.spec import StudySpec
+from coverlens.engine.studies.queries import Study
 from tests.support import LINEAR, client_for, page_text, write
 
 RANDOM = np.random.default_rng(0)
@@ -16,7 +16,7 @@ HOMES = pl.DataFrame({"area": AREA, "per_m2": RATE.round(), "y": AREA * RATE})
 def study_of(store, frame, estimator=LINEAR, **settings):
     given = {"target": "y", "repeats": 2, "candidates": [{"name": "only", "estimator": estimator}]}
     spec = StudySpec.parse({"data": str(write(frame, store.home.parent))} | given | settings)
-    return Study(store.studies.open(make_study(spec, store)))
+    return Study(store.studies.open(make(spec, store).id))
 
 
 def test_an_identity_is_broken_and_small_folds_are_named_where_they_are(store):

@@ -6,8 +6,8 @@ from scipy import stats
 
 from benchmarks import dated
 from benchmarks.simulations import import_in_memory
-from engine.audit import coverage
-from engine.audit.evidence import Groups, Units, correlation, design_effects, move_together
+from coverlens.engine.audit import coverage
+from coverlens.engine.audit.evidence import Groups, Units, correlation, design_effects, move_together
 from tests.support import assert_rate, days, forecasts, select
 
 

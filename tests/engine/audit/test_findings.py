@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 from benchmarks.simulations import import_in_memory
-from engine.audit.filters import Filter
-from engine.audit.summary import summarise
-from engine.errors import InputError
+from coverlens.engine.audit.summary import summarise
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.filter import Filter
 from tests.support import HALF_WIDTH, assert_rate, bring, client_for, days, forecasts, intervals, page_text, select
 
 
@@ -117,10 +117,10 @@ def test_a_one_sided_bound_is_judged_as_one(random):
 def test_rows_with_no_interval_are_counted_under_the_filter_and_placed(random):
     frame = intervals(random.random(6000) < 0.95, zone=np.repeat(["a", "b", "c"], 2000))
     run = import_in_memory(frame.with_columns(lo=pl.when(pl.col("zone") != "b").then("lo")))
-    summary = summarise(select(run))
+    summary = summarise(select(run)).to_json()
     assert (summary["verdict"], summary["tone"], summary["overall"]["unanswered"]) == ("unclear", "warning", 2000)
     assert "No row has one where zone is b" in of_kind(summary, "unanswered")["text"]
-    assert summarise(select(run, filters=(Filter("zone", ("a", "c")),)))["verdict"] == "meets"
+    assert summarise(select(run, filters=(Filter("zone", ("a", "c")),))).to_json()["verdict"] == "meets"
 
 
 def test_crossed_bounds_cover_nothing_and_swapped_columns_are_refused(random):

@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
-from engine.audit.filters import Filter
-from engine.audit.folds import fold_spread
-from engine.audit.promise import interval_strip, promise_curve
-from engine.audit.sweep import across_folds
+from coverlens.engine.audit.folds import fold_spread
+from coverlens.engine.audit.promise import interval_strip, promise_curve
+from coverlens.engine.audit.sweep import across_folds
+from coverlens.engine.core.filter import Filter
 from tests.support import LINEAR, fit, select, shops
 
 
@@ -45,4 +45,4 @@ def test_the_promise_curve_and_the_strip_agree_with_the_rows(shops_run):
         assert (n, coverage) == (at_level.count, (at_level.side == 0).mean())
     strip = interval_strip(select(shops_run))
     assert strip.height == 100
-    assert (strip["side"] == 0).mean() == pytest.approx((select(shops_run).side == 0).mean(), abs=0.01)
+    assert strip["covered"].mean() == pytest.approx((select(shops_run).side == 0).mean(), abs=0.01)

@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.audit import coverage
-from engine.audit.filters import Filter
-from engine.audit.grouping import group_column
-from engine.errors import InputError
+from coverlens.engine.audit import coverage
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.filter import Filter
+from coverlens.engine.runs.grouping import group_column
 from tests.support import bring, intervals, open_run, select
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from engine.audit import coverage, verdicts
-from engine.audit.filters import Filter
+from coverlens.engine.audit import coverage, verdicts
+from coverlens.engine.core.filter import Filter
 from tests.support import bring, intervals, select
 
 

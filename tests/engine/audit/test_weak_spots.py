@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.audit.filters import Filter
-from engine.audit.weak_spots import confirming_rows, weak_spots
+from coverlens.engine.audit.weak_spots import confirming_rows, weak_spots
+from coverlens.engine.core.filter import Filter
 from tests.support import LINEAR, bring, fit, intervals, open_run, select, shops
 
 

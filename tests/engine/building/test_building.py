@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.errors import InputError
+from coverlens.engine.core.errors import InputError
 from tests.support import LINEAR, bring, fit, intervals, select, shops
 
 
@@ -72,8 +72,8 @@ def test_a_column_derived_from_the_target_is_no_default_feature(store):
 
 def test_lower_bounds_stop_at_zero_only_if_no_target_is_negative(store):
     frame = shops(400).with_columns(sales=(pl.col("sales") - 110).clip(0))
-    assert select(fit(store, frame, estimator=LINEAR)).outcomes.lower.min() == 0
-    assert select(fit(store, frame, estimator=LINEAR, floor="none")).outcomes.lower.min() < 0
+    assert select(fit(store, frame, estimator=LINEAR)).outcomes.bounds.lower.min() == 0
+    assert select(fit(store, frame, estimator=LINEAR, floor="none")).outcomes.bounds.lower.min() < 0
     assert fit(store, frame.with_columns(pl.col("sales") - 1), estimator=LINEAR).about.floor is None
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from engine.building.stated_level import check_stated_level, question_alpha
-from engine.errors import InputError
+from coverlens.engine.building.stated_level import check_stated_level, question_alpha
+from coverlens.engine.core.errors import InputError
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_other_pairs_state_no_level(lower, upper):
 def test_alpha_is_questioned_unless_the_bounds_bear_it_out(level):
     with pytest.raises(InputError, match=f"--level {1 - level:g}"):
         check_stated_level(level, "lo", "hi", 0.8)
-    with pytest.raises(InputError, match=f"--level {1 - level:g}.*level={level:g}"):
+    with pytest.raises(InputError, match=f"--level {1 - level:g}.*at that level"):
         question_alpha(level)
     check_stated_level(level, "lo", "hi", 0.3)
     check_stated_level(0.1, "lo-10", "hi-10", 0.8)

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.audit.summary import summarise
-from engine.building.fitted import folds_of
-from engine.errors import InputError
+from coverlens.engine.audit.summary import summarise
+from coverlens.engine.building.fitted import splitter_of
+from coverlens.engine.core.errors import InputError
 from tests.support import LINEAR, bring, days, fit, intervals, select, shops, write
 
 COUNT = 600
@@ -82,7 +82,7 @@ def test_the_latest_dates_are_held_out_and_the_folds_are_runs_of_dates(store, ra
     assert all(earlier.max() < later.min() for earlier, later in pairwise(parts))
     assert len(parts[-1]) == pytest.approx(300, abs=10)
     assert "Split forward by “sold”" in run.about.split and str(parts[-1].min())[:10] in run.about.split
-    assert (np.diff(folds_of(run, 3)[np.argsort(dates[run.training], kind="stable")]) >= 0).all()
+    assert (np.diff(splitter_of(run).folds(3)[np.argsort(dates[run.training], kind="stable")]) >= 0).all()
 
 
 def test_time_none_splits_at_random_as_if_there_were_no_date(store, random):
@@ -103,7 +103,7 @@ def test_a_failure_on_later_dates_is_found_and_not_diluted(store, random):
     frame = frame.with_columns(sales=pl.col("x") * 5 + random.normal(size=4000) * np.where(day >= 800, 1.6, 1))
     run = fit(store, frame, estimator=LINEAR, features=["x"], by=["x"])
     assert run.record.document("summary")["overall"]["verdict"] == "short"
-    assert summarise(select(run, out_of_fold=True, tolerance=0.07))["verdict"] == "short"
+    assert summarise(select(run, out_of_fold=True, tolerance=0.07)).to_json()["verdict"] == "short"
 
 
 @pytest.mark.parametrize("clock", ["date", "tick"])

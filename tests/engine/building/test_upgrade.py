@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from engine.opening import listing, open_record
-from engine.store import Store
+from coverlens.engine.building.opening import listing, open_record
+from coverlens.engine.store import Store
 from tests.support import ROOT, client_for, coverlens, page_text
 
 

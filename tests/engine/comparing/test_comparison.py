@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from engine.comparing.comparison import compare, differences
-from engine.comparing.telling import document, headline
+from coverlens.engine.comparing.comparison import compare, differences
+from coverlens.engine.comparing.telling import document, headline
 from tests.support import LINEAR, bring, fit, forecasts, intervals, select, shops
 
 

@@ -10,9 +10,9 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold
 
-from engine.errors import InputError
-from engine.intervals.cv_plus import cv_plus_bounds
-from engine.intervals.ranks import conformal_rank, rows_needed
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.intervals.cv_plus import cv_plus_bounds
+from coverlens.engine.intervals.ranks import conformal_rank, rows_needed
 from tests.support import LINEAR, fit, select, write
 
 LEVELS = (0.05, 0.3, 0.5, 0.6667, 0.8, 0.85, 0.9, 0.95, 0.975, 0.99)
@@ -75,4 +75,6 @@ def test_a_whole_run_equals_mapie(store, tmp_path, quantile):
         model, oracle = {"estimator": LINEAR}, CrossConformalRegressor(LinearRegression(), 0.9, cv=cv)
     outcomes = select(fit(store, frame[:303], test=str(write(frame[303:], tmp_path, "test.parquet")), **model)).outcomes
     expected = oracle.fit_conformalize(values[:303], target[:303]).predict_interval(values[303:])[1][:, :, 0]
-    np.testing.assert_allclose(np.column_stack([outcomes.lower, outcomes.upper]), expected, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(
+        np.column_stack([outcomes.bounds.lower, outcomes.bounds.upper]), expected, rtol=0, atol=1e-9
+    )

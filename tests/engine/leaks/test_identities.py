@@ -2,9 +2,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from engine.leaks.identities import break_identities
-from engine.leaks.resemblance import find_leaks
-from engine.table import Table
+from coverlens.engine.core.table import Table
+from coverlens.engine.leaks.identities import break_identities
+from coverlens.engine.leaks.resemblance import find_leaks
 
 
 @pytest.fixture(params=[150, 3000])

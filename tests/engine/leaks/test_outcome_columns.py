@@ -5,11 +5,11 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from engine.intervals.methods import Bounds
-from engine.leaks.outcome_columns import follow_the_error
-from engine.reading import read_table
-from engine.spec import Reading
-from engine.table import Table
+from coverlens.engine.core.spec import Reading
+from coverlens.engine.core.table import Table
+from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.leaks.outcome_columns import follow_the_error
+from coverlens.engine.reading import read_table
 
 Z = 1.645
 

@@ -8,8 +8,8 @@ import pytest
 from scipy.stats import norm
 from threadpoolctl import threadpool_limits
 
-from engine.models import default
-from engine.models.default import DefaultModel
+from coverlens.engine.fitting.models import default
+from coverlens.engine.fitting.models.default import DefaultModel
 
 
 def fitted(values, target, categorical=(), alpha=0.1, clusters=None, seed=0):

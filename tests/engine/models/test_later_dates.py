@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from threadpoolctl import threadpool_limits
 
-from engine.features import feature_matrix
-from engine.models.default import DefaultModel
-from engine.models.periods import cut_periods
-from engine.table import Table
+from coverlens.engine.core.table import Table
+from coverlens.engine.fitting.features import feature_matrix
+from coverlens.engine.fitting.models.default import DefaultModel
+from coverlens.engine.fitting.models.periods import cut_periods
 from tests.engine.models.test_default import TARGETS, coverage, interval_score
 
 DAYS = np.arange(1500)

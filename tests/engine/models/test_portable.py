@@ -7,14 +7,14 @@ import sys
 
 import numpy as np
 
-from engine.features import Features
-from engine.identity import digest
-from engine.models import portable
-from engine.models.default import DefaultModel
-from engine.models.searchable import QuantileModel, Recipe
-from engine.spec import Candidate, Estimator
-from engine.studies.mistakes import make_mistakes
-from engine.studies.scoring import Dataset, score_split
+from coverlens.engine.core.identity import digest
+from coverlens.engine.core.spec import Candidate, Estimator
+from coverlens.engine.fitting.features import Features
+from coverlens.engine.fitting.models import portable
+from coverlens.engine.fitting.models.default import DefaultModel
+from coverlens.engine.fitting.models.searchable import QuantileModel, Recipe
+from coverlens.engine.studies.mistakes import make_mistakes
+from coverlens.engine.studies.scoring import Dataset, score_split
 from tests.support import ROOT, environment
 
 

@@ -3,8 +3,8 @@ import io
 
 import pytest
 
-from engine.reading import read_table
-from engine.spec import Source
+from coverlens.engine.core.spec import DataSpec
+from coverlens.engine.reading import read_table
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def read(tmp_path):
                 (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
                 content = tmp_path / name
             paths.append(content)
-        source = Source.parse({"data": "", **settings})
+        source = DataSpec.parse({"data": "", **settings})
         return read_table(paths, source, numbers=numbers, keep=keep, sample_rows=sample_rows)
 
     return read_files

@@ -2,9 +2,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from engine.errors import InputError
-from engine.reading import read_table
-from engine.spec import RunSpec
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.spec import RunSpec
+from coverlens.engine.reading import read_table
 
 DAYS = [datetime(2023, 1, 1) + timedelta(days=7 * n) for n in range(40)]
 SERIALS = [(day - datetime(1899, 12, 30)).days for day in DAYS]

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from engine.errors import InputError
+from coverlens.engine.core.errors import InputError
 
 SPELLINGS = [
     *("%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%y", "%d %b %Y", "%d-%b-%y", "%B %d, %Y"),

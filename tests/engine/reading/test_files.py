@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from engine.errors import InputError
+from coverlens.engine.core.errors import InputError
 
 CSV = "city,size,price\nKöln,1.5,10\nZürich,2.25,20\nBesançon,3.5,30\nKöln,4.5,40\nMálaga,5.5,50\n"
 EXPECTED = {
@@ -177,7 +177,7 @@ def test_the_main_sheet_is_read_exactly(read, values, tmp_path):
 def test_limits_hold_for_every_format(read, tmp_path, monkeypatch, limit, what):
     pl.DataFrame(EXPECTED).write_parquet(tmp_path / "a.parquet")
     pl.DataFrame(EXPECTED).write_excel(tmp_path / "a.xlsx")
-    monkeypatch.setattr(f"engine.limits.{limit}", 2)
+    monkeypatch.setattr(f"coverlens.engine.core.limits.{limit}", 2)
     for file in (CSV, tmp_path / "a.parquet", tmp_path / "a.xlsx"):
         with pytest.raises(InputError, match=f"{what}, and the limit is 2"):
             read(file)
@@ -187,7 +187,7 @@ def test_the_unpacked_size_is_limited(read, tmp_path, monkeypatch):
     frame = pl.DataFrame({"text": ["x" * 5000] * 100})
     frame.write_parquet(tmp_path / "a.parquet")
     frame.write_excel(tmp_path / "a.xlsx")
-    monkeypatch.setattr("engine.limits.MAX_UNPACKED_BYTES", 10_000)
+    monkeypatch.setattr("coverlens.engine.core.limits.MAX_UNPACKED_BYTES", 10_000)
     for name in ("a.parquet", "a.xlsx"):
         with pytest.raises(InputError, match="when unpacked"):
             read(tmp_path / name)
@@ -195,7 +195,7 @@ def test_the_unpacked_size_is_limited(read, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 def test_a_preview_reads_only_the_start(read, values, monkeypatch, encoding):
-    monkeypatch.setattr("engine.reading.decoding.PREVIEW_BYTES", 101)
+    monkeypatch.setattr("coverlens.engine.reading.decoding.PREVIEW_BYTES", 101)
     content = (CSV + BODY * 100 + '"never closed').encode(encoding)
     assert values(read(content, sample_rows=5)) == EXPECTED
 

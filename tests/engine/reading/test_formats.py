@@ -11,7 +11,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from engine.errors import InputError
+from coverlens.engine.core.errors import InputError
 
 EXPECTED = {"city": ["Köln", "Oslo", "Köln"], "size": [1.5, 2.25, 3.5], "price": [10, 20, 35]}
 FRAME = pl.DataFrame(EXPECTED)
@@ -100,13 +100,13 @@ def test_a_column_name_is_not_a_signature(read, name):
 
 @pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, lambda text: zipped({"a.csv": text})])
 def test_the_unpacked_size_is_limited(read, monkeypatch, pack):
-    monkeypatch.setattr("engine.limits.MAX_UNPACKED_BYTES", 10_000)
+    monkeypatch.setattr("coverlens.engine.core.limits.MAX_UNPACKED_BYTES", 10_000)
     with pytest.raises(InputError, match="when unpacked, and the limit is 10,000"):
         read(pack(CSV * 1000))
 
 
 def test_a_file_far_over_the_limit_is_refused_from_its_start(read, monkeypatch):
-    monkeypatch.setattr("engine.limits.MAX_UNPACKED_BYTES", 200_000_000)
+    monkeypatch.setattr("coverlens.engine.core.limits.MAX_UNPACKED_BYTES", 200_000_000)
     block = gzip.compress(b"x" * 5_000_000)
     with pytest.raises(InputError, match="when unpacked"):
         read(block * 30 + b"damage that is never reached" + block * 2000)

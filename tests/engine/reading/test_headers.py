@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from engine.errors import InputError
-from engine.reading import delimited
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.reading import delimited
 
 RANDOM = random.Random(1)
 ROWS = [(round(RANDOM.gauss(50, 9), 2), round(RANDOM.gauss(5, 1), 2)) for _ in range(150)]

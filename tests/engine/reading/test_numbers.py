@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from engine.errors import InputError
+from coverlens.engine.core.errors import InputError
 
 
 @pytest.mark.parametrize(

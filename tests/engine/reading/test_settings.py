@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from engine.errors import InputError
+from coverlens.engine.core.errors import InputError
 
 RAW = "Price,Engine volume,Mileage\n100,2.0 Turbo,5 km\n201,1.5,7 km\n9000,3,9 km\n"
 SPEC = {

@@ -9,10 +9,10 @@ from pathlib import Path
 import diskcache
 import pytest
 
-from engine.errors import NotFoundError
-from engine.pipeline import make_sweep
-from engine.spec import Labels
-from engine.store import Store
+from coverlens.engine.building.pipeline import make_sweep
+from coverlens.engine.core.errors import NotFoundError
+from coverlens.engine.core.spec import Labels
+from coverlens.engine.store import Store
 from tests.support import ROOT, client_for, page_text
 
 FIXTURE = ROOT / "tests/fixtures/format-1-whole"

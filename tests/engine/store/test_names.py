@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from engine.errors import NotFoundError, StoreError
-from engine.spec import Labels
+from coverlens.engine.core.errors import NotFoundError, StoreError
+from coverlens.engine.core.spec import Labels
 from tests.support import bring, coverlens, intervals, write
 
 OLD, NEW = intervals([True] * 50), intervals([False] * 50)
@@ -23,7 +23,7 @@ def test_making_a_run_again_adds_a_name_and_says_who_sees_it(store, tmp_path, fi
     making = "import", write(OLD, tmp_path), *IMPORT, "--json"
     made = json.loads(coverlens(store.home, *making, "--name", "one", first).stdout)
     again = coverlens(store.home, *making, "--name", "two", second)
-    assert json.loads(again.stdout) == made | {"existed": True, "names": ["one", "two"]}
+    assert json.loads(again.stdout) == made | {"names": ["one", "two"]}
     for words in ("exists already", f"It is {first[2:]}", f"coverlens label {made['run']} {second}"):
         assert words in again.stderr
     assert store.runs.find("one").id == store.runs.find("two").id == made["run"]

@@ -4,8 +4,8 @@ import zlib
 
 import pytest
 
-from engine.store import Store
-from engine.store.labels import DEMO_FILE
+from coverlens.engine.store import Store
+from coverlens.engine.store.labels import DEMO_FILE
 from tests.support import ROOT, coverlens, intervals, write
 
 IMPORT = "--actual", "y", "--lower", "lo", "--upper", "hi", "--level", "0.9"

@@ -7,11 +7,12 @@ import time
 
 import pytest
 
-from engine.errors import InputError, NotFoundError
-from engine.jobs.queue import Jobs, sweep_job_id
-from engine.pipeline import make_run, make_sweep
-from engine.spec import RunSpec
-from engine.store.uploads import Uploads
+from coverlens.engine.building.pipeline import make, make_sweep
+from coverlens.engine.core.errors import InputError, NotFoundError
+from coverlens.engine.core.spec import RunSpec
+from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.store.jobs import sweep_job_id
+from coverlens.engine.store.uploads import Uploads
 from tests.support import BIN, LINEAR, client_for, coverlens, environment, fit, shops, wait_for, write
 
 
@@ -47,7 +48,7 @@ def finished(store, settings):
 
 def stages_of_making(store, settings):
     stages = []
-    return make_run(RunSpec.parse(settings), store, lambda stage, *_: stages.append(stage)), " ".join(stages)
+    return make(RunSpec.parse(settings), store, lambda stage, *_: stages.append(stage)).id, " ".join(stages)
 
 
 def test_a_deleted_run_leaves_nothing_but_what_another_run_shares(store):
@@ -136,7 +137,7 @@ def test_the_folds_of_a_run_that_never_finished_last_a_day(store, tmp_path):
             raise InputError("stopped")
 
     with pytest.raises(InputError):
-        make_run(RunSpec(data=str(write(shops(200), tmp_path)), target="sales", estimator=LINEAR), store, stop)
+        make(RunSpec(data=str(write(shops(200), tmp_path)), target="sales", estimator=LINEAR), store, stop)
     store.expire()
     assert left_of(store)
     age(store, 25)

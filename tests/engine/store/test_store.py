@@ -12,13 +12,13 @@ import diskcache
 import numpy as np
 import pytest
 
-from engine.audit.filters import Filter
-from engine.audit.summary import summarise
-from engine.errors import StoreError
-from engine.jobs.queue import Jobs
-from engine.spec import Labels
-from engine.store import Store
-from engine.store.cache import Cache
+from coverlens.engine.audit.summary import summarise
+from coverlens.engine.core.errors import StoreError
+from coverlens.engine.core.filter import Filter
+from coverlens.engine.core.spec import Labels
+from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.store import Store
+from coverlens.engine.store.cache import Cache
 from tests.support import LINEAR, ROOT, bring, coverlens, environment, fit, intervals, open_run, select, shops, write
 
 PREDICTIONS = intervals(np.arange(300) % 10 > 0)
@@ -54,13 +54,13 @@ def test_two_processes_making_the_same_run_make_it_once(store, tmp_path):
     arguments = store.home, "run", write(shops(300), tmp_path), "--target", "sales", "--json"
     with ThreadPoolExecutor(2) as pool:
         results = list(pool.map(lambda _: coverlens(*arguments), range(2)))
-    made, found = sorted((json.loads(result.stdout) for result in results), key=lambda summary: summary["existed"])
-    assert not made["existed"] and found == made | {"existed": True}
+    made, found = (json.loads(result.stdout) for result in results)
+    assert found == made and sum("exists already" in result.stderr for result in results) == 1
     assert sum("Reading" in result.stderr for result in results) == 1
 
 
 @pytest.mark.parametrize(
-    "victim", ["engine.building.assembly.search", "engine.store.record.sync", "pathlib.Path.rename"]
+    "victim", ["coverlens.engine.building.assembly.search", "coverlens.engine.store.record.sync", "pathlib.Path.rename"]
 )
 def test_a_process_killed_while_finishing_shows_no_run(store, tmp_path, victim):
     arguments = ["import", str(write(PREDICTIONS, tmp_path)), *IMPORT]
@@ -112,7 +112,7 @@ def test_a_file_system_without_locks_is_refused_and_gets_no_soft_lock(store, mon
 
 def test_a_failed_public_attempt_does_not_make_a_later_run_public(store, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(StoreError):
-        patch.setattr("engine.store.record.Draft.write", lambda *_: (store.home / "absent").stat())
+        patch.setattr("coverlens.engine.store.record.Draft.write", lambda *_: (store.home / "absent").stat())
         bring(store, PREDICTIONS, public=True)
     assert not store.runs.find(bring(store, PREDICTIONS).id).public
 
@@ -166,7 +166,7 @@ def test_a_stored_run_of_format_1_gives_the_same_numbers(tmp_path):
         filters = tuple(map(Filter.from_dict, case["view"].pop("filters", [])))
         tolerance = round((1 - case["view"].get("level", 0.9)) / 5, 9)  # the default when they were recorded
         run = open_run(store, case["name"])
-        summary = summarise(select(run, filters=filters, tolerance=tolerance, **case["view"]))
+        summary = summarise(select(run, filters=filters, tolerance=tolerance, **case["view"])).to_json()
         assert summary["verdict"] == case["verdict"]
         assert {key: summary["overall"][key] for key in case["overall"]} == pytest.approx(case["overall"], rel=1e-12)
         assert [[g[key] for key in ("column", "group", "n", "covered", "verdict")] for g in summary["groups"]] == case[

@@ -1,0 +1,184 @@
+"""A view of a run, for Python. It asks the same queries as the pages and the command line."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from coverlens.engine.audit.results import Finding, Overall, Summary, Verdict
+from coverlens.engine.audit.rows import export_positions, export_rows
+from coverlens.engine.audit.summary import require_rows
+from coverlens.engine.core.address import Address
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.filter import Filter
+from coverlens.engine.core.flags import worded_for
+from coverlens.engine.core.spec import given
+from coverlens.engine.core.text import MISSING
+from coverlens.engine.queries import tables
+from coverlens.engine.queries.context import PAGE_KEYS, RunContext, compared
+from coverlens.engine.queries.judging import Check, check_run, summary_of
+from coverlens.engine.runs.columns import resolve_grouping
+from coverlens.engine.runs.filters import matching_all, narrowed
+from coverlens.engine.store import Store
+from coverlens.engine.store.entry import Entry
+from coverlens.frames import FrameKind
+from coverlens.notebook import audit_html
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+    from coverlens.serving import Link
+
+
+@dataclass(frozen=True, repr=False)
+class Audit:
+    """A stored run, perhaps filtered or at another level. Frames come back in the kind that was passed in."""
+
+    _store: Store = field(compare=False)
+    id: str
+    _address: Address = field(default_factory=Address)
+    _frames: FrameKind = field(default_factory=FrameKind, compare=False)
+    _by_level: Mapping[float, str] = field(default_factory=dict, compare=False)
+    """The runs of the other levels that were imported with it."""
+
+    @property
+    def name(self) -> str:
+        return self._entry.name
+
+    @property
+    def level(self) -> float:
+        return self._summary.level
+
+    @property
+    def verdict(self) -> Verdict:
+        return self._summary.verdict
+
+    @property
+    def headline(self) -> str:
+        return self._summary.headline
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The most surely bad first."""
+        return list(self._summary.findings)
+
+    @property
+    def overall(self) -> Overall:
+        return self._summary.overall
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return self._summary.to_json() | self._entry.labels()
+
+    def groups(self, by: str | None = None, cross: str | None = None) -> Any:
+        """A row for each group of a column, or each pair with `cross`: `group`, `n`, `coverage`, `verdict` and more."""
+        return self._frames.of(tables.subgroups(self._context(by=by, cross=cross)))
+
+    def deciles(self) -> Any:
+        """A row for each tenth by predicted value, by width and by actual value."""
+        return self._frames.of(tables.deciles(self._context()))
+
+    def rows(self) -> Any:
+        """The audited rows in their order, with `actual`, `lower` and `upper`. A pandas frame keeps its index."""
+        selection = self._context().selection
+        return self._frames.of(export_rows(selection), selection.run.file_rows()[export_positions(selection)])
+
+    def where(self, conditions: Mapping[str, Any]) -> Self:
+        """Only the rows where each column has a value, one of a list, or lies in a closed `slice`. None is missing."""
+        context = self._context()
+        added = [_filter(resolve_grouping(context.run, str(name)), wanted) for name, wanted in conditions.items()]
+        if added := [each for each in added if each != Filter(each.column)]:
+            require_rows(context.selection.narrowed(matching_all(context.run, added, slice(None))))
+        return self._changed(self._address.filtered(narrowed(context.run, context.view.filters, added)))
+
+    def at(
+        self,
+        level: float | None = None,
+        *,
+        method: str | None = None,
+        calibrate: str | None = None,
+        tolerance: float | None = None,
+    ) -> Self:
+        """The same rows at another level, by another method, calibrated by a column, or to another tolerance."""
+        keys = given({"level": level, "method": method, "calibrate": calibrate, "tolerance": tolerance})
+        if level is not None and level in self._by_level:
+            return replace(self, id=self._by_level[level])._changed(self._address.changed(keys, level=None))
+        return self._changed(self._address.changed(keys))
+
+    def plot(self, page: str = "overview", chart: int = 0, **keys: Any) -> "Figure":
+        """One of a page's charts. Other keywords are the keys of its link, such as `by`, `cross` and `x`."""
+        from coverlens.plotting import plot
+
+        return plot(self._context(**keys), page, chart)
+
+    def report(self, path: str | os.PathLike[str]) -> Path:
+        """Writes one HTML file that opens offline."""
+        from coverlens.dashboard.report import save_report
+
+        save_report(self._context(), Path(path))
+        return Path(path)
+
+    @worded_for("python")
+    def check(
+        self,
+        against: "Audit | str | None" = None,
+        require: str | Sequence[str] = (),
+        policy: str | os.PathLike[str] | None = None,
+        **rules: Any,
+    ) -> Check:
+        """The gate of `coverlens check`: true if every rule passes. Other keywords are a policy's keys."""
+        address = self._address.changed(given({"tolerance": rules.pop("tolerance", None)}))
+        rules |= {"against": against.id if isinstance(against, Audit) else against, "require": require}
+        return check_run(self._store, self._entry, address, Path(policy) if policy else None, rules)
+
+    def compare(self, before: "Audit | str") -> dict[str, Any]:
+        """What `coverlens compare BEFORE THIS --json` prints, on this view's rows."""
+        from coverlens.engine.comparing import comparison, telling
+
+        after = self._context()
+        earlier = self._store.runs.find(before.id if isinstance(before, Audit) else before)
+        address = self._address.changed(method=None, calibrate=None)
+        sides = compared(RunContext(self._store, earlier, address), after)
+        return telling.document(comparison.compare(*(side.selection for side in sides)))
+
+    def serve(self, port: int = 0, browser: bool = True) -> "Link":
+        """Starts the dashboard in the background, on this machine only, and gives this view's address."""
+        from coverlens.serving import serve
+
+        return serve(self._store, self._address.at("runs", self.id), port, browser)
+
+    def __repr__(self) -> str:
+        return f"<Audit {self.id} “{self.name}”: {self.verdict}. {self.headline}>"
+
+    def _repr_html_(self) -> str:
+        return audit_html(self._summary, self.name)
+
+    @property
+    def _entry(self) -> Entry:
+        return self._store.runs.find(self.id)
+
+    @cached_property
+    def _summary(self) -> Summary:
+        return summary_of(self._store, self._entry, self._address)
+
+    def _context(self, **keys: Any) -> RunContext:
+        if unknown := keys.keys() - PAGE_KEYS:
+            raise InputError(f"“{min(unknown)}” is not a key of any page. Filter with where().")
+        return RunContext(self._store, self._entry, self._address.changed(given(keys)))
+
+    def _changed(self, address: Address) -> Self:
+        """A view that cannot be shown fails here, and not when it is first used."""
+        changed = replace(self, _address=address)
+        require_rows(changed._context().selection)
+        return changed
+
+
+def _filter(column: str, wanted: Any) -> Filter:
+    if isinstance(wanted, slice):
+        return Filter(column, (), *(None if end is None else str(end) for end in (wanted.start, wanted.stop)))
+    values = list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    if not values:
+        raise InputError(f"The list of values for “{column}” is empty, so no row can match.")
+    return Filter(column, tuple(MISSING if value is None or value != value else str(value) for value in values))

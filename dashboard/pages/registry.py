@@ -1,0 +1,99 @@
+"""Every page, declared once. Routing, the menu, the report, the API and Python's plots all read this."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from coverlens.dashboard.access import Visitor
+from coverlens.dashboard.pages import (
+    compare,
+    deciles,
+    folds,
+    job,
+    methods,
+    new,
+    overview,
+    rows,
+    runs,
+    study,
+    subgroups,
+    weak_spots,
+    widths,
+)
+from coverlens.dashboard.ui.blocks import Page
+from coverlens.engine.building.pipeline import WINE
+from coverlens.engine.core.address import Address
+from coverlens.engine.queries import tables
+from coverlens.engine.queries.context import RunContext
+from coverlens.engine.sources.source import Ability
+
+RunTable = Callable[[RunContext], pl.DataFrame]
+
+
+@dataclass(frozen=True)
+class RunPage:
+    name: str
+    question: str
+    build: Callable[[RunContext], Page]
+    table: RunTable
+    more_tables: Mapping[str, RunTable] = field(default_factory=dict)
+    needs: Ability | None = None
+    in_report: bool = True
+
+    @property
+    def title(self) -> str:
+        return self.name.replace("-", " ").capitalize()
+
+    def address(self, context: RunContext) -> Address:
+        return context.page() if self is RUN_PAGES[0] else context.page(self.name)
+
+    def applies(self, context: RunContext) -> bool:
+        return not (self.name == "rows" and context.rows_withheld) and (
+            not self.needs or context.source.can(self.needs)
+        )
+
+    def show(self, context: RunContext) -> Page:
+        return replace(self.build(context), question=self.question)
+
+
+@dataclass(frozen=True)
+class SitePage:
+    path: tuple[str, ...]
+    """The one in the menu. Its later parts may be anything."""
+    title: str
+    question: str
+    build: Callable[[Visitor, Address], Page]
+    for_editors: bool = False
+
+
+RUN_PAGES = (
+    RunPage("overview", "Do these intervals hold?", overview.page, tables.overview),
+    RunPage("deciles", "Do they hold across the range?", deciles.page, tables.deciles),
+    RunPage("subgroups", "For whom do they fail?", subgroups.page, tables.subgroups),
+    RunPage("widths", "Where is the model unsure?", widths.page, tables.widths),
+    RunPage("weak-spots", "What did nobody think to check?", weak_spots.page, tables.spots),
+    RunPage(
+        "methods",
+        "Would another method do better?",
+        methods.page,
+        tables.methods,
+        {"remedy": tables.calibrated_groups},
+        "methods",
+    ),
+    RunPage("folds", "How much of this is luck?", folds.page, tables.folds, {"sweep": tables.sweep}, "folds", False),
+    RunPage("rows", "Which ones?", rows.page, tables.rows, in_report=False),
+)
+RUN_TABLES = {name: table for page in RUN_PAGES for name, table in {page.name: page.table, **page.more_tables}.items()}
+SITE_PAGES = (
+    SitePage(("runs",), "All runs", "All runs", runs.page),
+    SitePage(("compare",), "Compare", "What changed between two runs?", compare.page),
+    SitePage(("folds", WINE), "Fold explorer", "How much of a cross-validated score is luck?", study.page),
+    SitePage(("new",), "New audit", "New audit", new.page, for_editors=True),
+    SitePage(("jobs", ""), "", "Background job", job.page),
+)
+
+
+def run_page_at(address: Address) -> RunPage | None:
+    name = (*address.path, "overview")[2]
+    return next((page for page in RUN_PAGES if page.name == name), None)

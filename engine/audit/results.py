@@ -1,0 +1,116 @@
+"""What an audit found, as every interface gets it. docs/reference.md describes each key of the JSON."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import orjson
+
+from coverlens.engine.core.filter import Filter
+from coverlens.engine.core.text import listed
+
+FindingKind = Literal[
+    "overall", "group", "weak-spot", "decile", "unanswered", "unbounded", "crossed", "leak", "too-wide", "one-sided",
+    "unjudged",
+]  # fmt: skip
+Tone = Literal["short", "warning", "unclear", "note"]
+Verdict = Literal["meets", "short", "unclear"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One sentence about a view, and the link that opens it."""
+
+    id: str
+    """The same for the same finding in another run."""
+    kind: FindingKind
+    tone: Tone
+    text: str
+    link: str
+    n: int
+    brief: str | None = None
+    """What the headline says of it, if it matters that much."""
+    conditions: Sequence[Filter] = ()
+    includes: list["Finding"] = field(default_factory=list)
+    """Those that are short only because they hold some of this one's rows, or that lie inside it."""
+
+    @classmethod
+    def from_json(cls, keys: dict[str, Any]) -> "Finding":
+        own = cls(**keys)
+        return replace(
+            own,
+            conditions=[*map(Filter.from_dict, keys["conditions"])],
+            includes=[*map(cls.from_json, keys["includes"])],
+        )
+
+    @property
+    def included(self) -> str | None:
+        """Names what is shown under it."""
+        places = [str(each.brief) for each in self.includes]
+        opening = "That includes" if self.kind == "overall" else "These rows also account for"
+        return f"{opening} the shortfall where {listed(places, most=4)}." if places else None
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.text, self.included]))
+
+
+@dataclass(frozen=True)
+class Overall:
+    """The figures of all rows on view. docs/statistics.md defines each."""
+
+    n: int
+    covered: int
+    coverage: float
+    ci_low: float
+    ci_high: float
+    below: int
+    above: int
+    verdict: Verdict
+    n_effective: float
+    unbounded: int
+    p_value: float
+    p_adjusted: float
+    bounded_coverage: float
+    rows_to_settle: int | None
+    mean_width: float | None
+    median_width: float | None
+    interval_score: float | None
+    pinball_lower: float | None
+    pinball_upper: float | None
+    mean_lower: float | None
+    mean_upper: float | None
+    unanswered: int
+    repaired: int
+    crossed: int
+    skill: float | None
+    no_skill_p_value: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    run: str
+    level: float
+    method: str
+    calibrate: str | None
+    tolerance: float
+    filters: Sequence[Filter]
+    verdict: Verdict
+    label: str
+    tone: str
+    headline: str
+    findings: Sequence[Finding]
+    data: dict[str, Any]
+    overall: Overall
+    groups: list[dict[str, Any]]
+    deciles: list[dict[str, Any]]
+    weak_spots: list[dict[str, Any]]
+
+    @classmethod
+    def from_json(cls, keys: dict[str, Any]) -> "Summary":
+        findings, overall = [*map(Finding.from_json, keys["findings"])], Overall(**keys["overall"])
+        return replace(
+            cls(**keys), findings=findings, filters=[*map(Filter.from_dict, keys["filters"])], overall=overall
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return orjson.loads(orjson.dumps(self, option=orjson.OPT_SERIALIZE_NUMPY))

@@ -1,0 +1,128 @@
+"""Makes a run, an import, a study or a sweep, unless the store has it already.
+
+The builders are imported only when there is something to build, so that asking again returns at once.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from coverlens.engine.building.inputs import Inputs, gather_inputs
+from coverlens.engine.building.opening import open_run
+from coverlens.engine.core.errors import NotFoundError, StoreError
+from coverlens.engine.core.progress import Progress, silent
+from coverlens.engine.core.spec import ImportSpec, Labels, RunSpec, StudySpec
+from coverlens.engine.store import Store, audience
+from coverlens.engine.store.labels import Label, check_public_rows
+from coverlens.engine.store.record import Draft
+from coverlens.engine.store.shelf import Shelf
+
+if TYPE_CHECKING:
+    from coverlens.engine.fitting.models.given import GivenModel
+
+DEMO = "demo"
+WINE = "wine"
+Built = tuple[Draft, dict[str, Any]]
+Spec = RunSpec | ImportSpec | StudySpec
+
+
+@dataclass(frozen=True)
+class Made:
+    id: str
+    existed: bool = False
+    displaced: str | None = None
+    """The public record that the name meant until now, if visitors can no longer follow that name."""
+
+    def remarks(self, asked: Labels, shelf: Shelf) -> list[str]:
+        """What its maker must be told, unless it is simply new and private."""
+        entry = shelf.find(self.id)
+        lines = [audience.exists_already(shelf.noun, entry)] * self.existed
+        lines += [audience.who_sees(shelf, entry)] if self.existed or entry.public else []
+        wishes = [(asked.public, entry.public, ""), (asked.public_rows, entry.public_rows, "-rows")]
+        if flags := [
+            f"--{'public' if wish else 'private'}{what}" for wish, fact, what in wishes if wish not in (None, fact)
+        ]:
+            command = " ".join(["coverlens label", entry.id, *flags])
+            lines.append(f"Making it again never changes who sees it. To do that: {command}")
+        return lines + ([audience.link_ended(shelf.noun, self.displaced)] if self.displaced else [])
+
+
+def make(spec: Spec, store: Store, progress: Progress = silent, given: "GivenModel | None" = None) -> Made:
+    """A record that exists gains the name. It is never renamed, and who sees it does not change."""
+    check_public_rows(spec.public, spec.public_rows)
+    shelf, inputs = store.studies if isinstance(spec, StudySpec) else store.runs, gather_inputs(spec, given)
+    record_id, name = inputs.record_id, spec.name or inputs.paths[0].stem
+    meant = shelf.named(name)
+    label = Label(public=bool(spec.public), public_rows=bool(spec.public_rows)).with_name(name, public=True)
+    existed = _make(shelf, record_id, lambda: _build(spec, inputs, store, progress), label)
+    if existed:
+        try:
+            shelf.add_name(record_id, name, bool(spec.public))
+        except StoreError:
+            if spec.name:  # a read-only store need not take a name that nobody gave
+                raise
+    now = shelf.named(name)
+    if meant and now and name in meant.label.public_names and name not in now.label.public_names:
+        return Made(record_id, existed, meant.id)
+    return Made(record_id, existed)
+
+
+def make_wine_study(store: Store, progress: Progress = silent) -> str:
+    def build() -> Built:
+        from coverlens.engine.building.study import build_wine_study
+
+        return build_wine_study(WINE, progress)
+
+    _make(store.studies, WINE, build, Label(public=True))
+    return WINE
+
+
+def make_sweep(run_id: str, store: Store, progress: Progress = silent, scheduler: str | None = None) -> str:
+    def require_run() -> None:
+        if run_id not in store.runs:
+            store.delete_run(run_id)  # again, for what this sweep has written since
+            raise NotFoundError(f"The run {run_id} has been deleted, so its sweep was stopped.")
+
+    def step(stage: str, done: int, total: int) -> None:
+        require_run()
+        progress(stage, done, total)
+
+    def build() -> Built:
+        from coverlens.engine.building.refits import build_sweep
+
+        draft = build_sweep(open_run(store, run_id), store.cache_of(run_id), scheduler, step)
+        require_run()
+        return draft, {}
+
+    try:
+        _make(store.sweeps, run_id, build, None)
+    finally:
+        require_run()
+    return run_id
+
+
+def _build(spec: Spec, inputs: Inputs, store: Store, progress: Progress) -> Built:
+    match spec:
+        case RunSpec():
+            from coverlens.engine.building.fitted import build_run
+
+            return build_run(spec, inputs, store.cache_of(inputs.record_id, being_made=True), progress)
+        case ImportSpec():
+            from coverlens.engine.building.imported import build_import
+
+            return build_import(spec, inputs, progress)
+        case StudySpec():
+            from coverlens.engine.building.study import build_study
+
+            return build_study(spec, inputs, progress)
+
+
+def _make(shelf: Shelf, record_id: str, build: Callable[[], Built], label: Label | None) -> bool:
+    """Whether the shelf had it already."""
+    if record_id not in shelf:
+        with shelf.staging.claim(record_id):
+            if record_id not in shelf:  # another process may have made it while this one waited
+                shelf.publish(*build(), label)
+                return False
+    shelf.open(record_id)  # says so if it is damaged
+    return True

@@ -1,0 +1,1 @@
+"""What every room may use: settings, errors, text, limits and names."""

@@ -1,0 +1,212 @@
+"""Validated settings. A key declared here is a spec key and a Python keyword and, with a `Flag`, a flag too."""
+
+import inspect
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictFloat,
+    ValidationError,
+    model_validator,
+)
+
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.flags import FLAGS, Flag, setting
+from coverlens.engine.core.limits import MAX_FOLDS
+
+ColumnKind = Literal["number", "category", "date", "ignored"]
+Method = Literal["cv-plus", "pooled", "split-cqr", "split-residual", "uncalibrated"]
+Duplicates = Literal["auto", "together", "independent"]
+Task = Literal["classification", "regression"]
+DateOrder = Literal["day-first", "month-first"]
+IF_AMBIGUOUS = "Where the file leaves it ambiguous."
+METHODS: tuple[Method, ...] = get_args(Method)
+
+
+def check_level(level: float) -> float:
+    if not 0 < level < 1:
+        raise ValueError(f"must lie between 0 and 1, such as 0.9 for 90%, and {level:g} does not")
+    return level
+
+
+Texts = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value)
+]
+LEVEL = Flag("The promised coverage, such as 0.9.", label="Level")
+METHOD = Flag("cv-plus, pooled, split-cqr, split-residual or uncalibrated.")
+Level = Annotated[float, AfterValidator(check_level), LEVEL]
+Target = Annotated[str, Flag("The column to predict.", "COL", "Target")]
+Predictors = Annotated[Texts, Flag("Predict from this column. Default: all usable.", "COL", name="--feature")]
+By = Annotated[Texts, Flag("Audit the groups of this column.", "COL", "Audit by")]
+Time = Annotated[str | None, Flag("When each row happened. Default: recognised.", "COL|none", "When each row happened")]
+Calibrate = Annotated[str | None, Flag("Calibrate each group of this column on its own.", "COL")]
+Tolerance = Annotated[float | None, Flag("The shortfall to tolerate. Default: (1 − level) / 5, up to 0.02.")]
+Scheduler = Annotated[str | None, Flag("Send the fits to this Dask scheduler.", "ADDRESS")]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        FLAGS.update(cls.flags())
+
+    @classmethod
+    def flags(cls) -> dict[str, Flag]:
+        """Its own keys come before those that it inherits."""
+        keys = [key for each in cls.__mro__ for key in inspect.get_annotations(each) if key in cls.model_fields]
+        return {key: mark for key in keys for mark in cls.model_fields[key].metadata if isinstance(mark, Flag)}
+
+    @classmethod
+    def parse(cls, values: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError(
+                " ".join({problem["loc"][:1]: _explain(problem) for problem in error.errors()}.values())
+            ) from None
+
+
+def _explain(problem: Any) -> str:
+    key = ".".join(str(part) for part in problem["loc"] if not str(part).startswith("literal["))
+    if problem["type"] == "missing":
+        return f"“{key}” is required: give {setting(key)}."
+    if problem["type"] == "extra_forbidden":
+        return f"“{key}” is not a setting. Check its spelling."
+    if problem["type"] == "value_error":
+        return f"“{key}” {problem['ctx']['error']}." if key else f"{problem['ctx']['error']}."
+    return f"“{key}” cannot be “{problem['input']}”: {problem['msg'].replace('Input', 'it', 1)}."
+
+
+class Reading(Settings):
+    """How to read a file, where the file alone does not settle it."""
+
+    missing: Annotated[Texts, Flag("Cells with this text or number are missing.", "TEXT", "Missing markers")] = ()
+    not_missing: Annotated[Texts, Flag("A real value that looks like a code.", "NUMBER", "Not missing")] = ()
+    decimal: Annotated[Literal[".", ","] | None, Flag(IF_AMBIGUOUS, ".|,", "Decimal mark")] = None
+    date_order: Annotated[DateOrder | None, Flag(IF_AMBIGUOUS, "day-first|month-first", "Date order")] = None
+    sheet: Annotated[str | None, Flag("The workbook's sheet to read.", label="Sheet")] = None
+    encoding: Annotated[str | None, Flag("The text's encoding, if it is misread.", label="Encoding")] = None
+    types: dict[str, ColumnKind] = {}
+    derive: dict[str, str] = {}
+    rename: dict[str, str] = {}
+    filter: str | None = None
+
+
+class Labels(Settings):
+    """They can change without changing the id."""
+
+    name: Annotated[str | None, Field(min_length=1, max_length=200), Flag("Default: the file's.", label="Name")] = None
+    public: Annotated[bool | None, Flag("Show it without sign-in.", name="--public/--private")] = None
+    public_rows: Annotated[bool | None, Flag("Show its rows too.", name="--public-rows/--private-rows")] = None
+
+
+class DataSpec(Reading, Labels):
+    """What runs, imports and studies have in common."""
+
+    data: Annotated[str, Flag("Use this file in place of the spec's.", "FILE")]
+    drop: Annotated[Texts, Flag("Leave this column out.", "COL", "Leave out")] = ()
+    group: Annotated[str | None, Flag("The column that names entities.", "COL|none", "Rows of one entity share")] = None
+    duplicates: Annotated[Duplicates, Flag("How to treat exact copies of a row.", "together|independent")] = "auto"
+    seed: Annotated[int, Field(ge=0, lt=2**32), Flag("Seeds the splits and the models. Default: 42.")] = 42
+    simulated: bool = False
+
+
+class Estimator(Settings):
+    """A scikit-learn-style model, by import path."""
+
+    estimator: Annotated[str | None, Flag("A scikit-learn-style regressor.", "dotted.Class")] = None
+    params: dict[str, Any] = {}
+    scale: bool = False
+
+
+class RunSpec(DataSpec, Estimator):
+    target: Target
+    features: Predictors = ()
+    by: By = ()
+    time: Time = None
+    level: Level = 0.9
+    method: Annotated[Method, METHOD] = "cv-plus"
+    calibrate: Calibrate = None
+    floor: StrictFloat | Literal["auto", "none"] = "auto"
+    folds: Annotated[int, Field(ge=2, le=MAX_FOLDS), Flag("The number of folds. Default: 5.")] = 5
+    holdout: float = Field(default=0.2, gt=0, lt=1)
+    test: Annotated[str | None, Flag("Your own held-out rows.", "FILE")] = None
+    quantile_param: str | None = None
+    tune: Annotated[Literal["once", "nested"] | None, Flag("Search the model's settings.", "once|nested")] = None
+    search: dict[str, list[Any]] = {}
+    scheduler: Scheduler = None
+
+    @model_validator(mode="after")
+    def _model_settings_agree(self) -> Self:
+        if not self.estimator and (self.params or self.quantile_param or self.search or self.scale):
+            raise ValueError("“params”, “quantile_param”, “search” and “scale” need an “estimator”")
+        if self.estimator and bool(self.tune) != bool(self.search):
+            raise ValueError("To tune your own estimator, set both “tune” and a [search] table of values to try")
+        return self
+
+
+class ImportSpec(DataSpec):
+    actual: Annotated[str, Flag("The true values.", "COL", "Actual value")]
+    lower: Annotated[str, Flag("The lower bounds.", "COL", "Lower bound")]
+    upper: Annotated[str, Flag("The upper bounds.", "COL", "Upper bound")]
+    level: Level
+    by: By = ()
+    time: Time = None
+    origin: Annotated[str | None, Flag("When each forecast was made.", "COL|none", "When each forecast was made")] = (
+        None
+    )
+
+
+class Candidate(Estimator):
+    name: str
+    estimator: str
+
+
+class StudySpec(DataSpec):
+    target: Target
+    features: Predictors = ()
+    task: Annotated[Task | None, Flag("Default: from the target.", "classification|regression")] = None
+    candidates: tuple[Candidate, ...] = ()
+    repeats: int = Field(default=20, ge=2, le=100)
+    max_rows: int = Field(default=2_000, ge=20)
+    scheduler: Scheduler = None
+
+
+class ViewSpec(Settings):
+    """How to look at a finished run. Each is a key of its links too."""
+
+    level: Annotated[float | None, LEVEL] = None
+    method: Annotated[str | None, METHOD] = None
+    calibrate: Calibrate = None
+    tolerance: Tolerance = None
+    filter: Annotated[str | None, Flag("Filters as in a link: 'in.Brand=BMW&min.Year=2010'.", "QUERY")] = None
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in flags.items() if value is not None and value not in ([], ())}
+
+
+def read_toml(path: Path, noun: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read the {noun} {path}: {error}.") from None
+
+
+def load_settings(source: str, flags: dict[str, Any]) -> dict[str, Any]:
+    """The keys of a spec file, or just a data file, with the flags that were given laid over them."""
+    path = Path(source)
+    if path.suffix.lower() != ".toml":
+        return {"data": source} | given(flags)
+    keys = read_toml(path, "spec")
+    for key in ("data", "test"):
+        if isinstance(keys.get(key), str) and not keys[key].startswith("kaggle:"):
+            keys[key] = str(path.parent / keys[key])
+    return {"name": path.stem} | keys | given(flags)

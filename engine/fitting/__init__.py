@@ -1,0 +1,1 @@
+"""Splitters, models, tuning and parallel fits."""

@@ -1,0 +1,100 @@
+"""Models with settings to search: the user's estimator, or a pair of boosted quantile models."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from coverlens.engine.core.arrays import Floats, Mask
+from coverlens.engine.core.spec import Estimator, RunSpec
+from coverlens.engine.fitting.models.encoding import DenseEncoder
+from coverlens.engine.fitting.models.estimators import build_estimator
+from coverlens.engine.fitting.models.given import GivenModel
+
+MAX_BOOSTING_LEVELS = 254
+EARLY_STOPPING_ROWS = 50
+Choice = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that decides a fold's models, apart from its rows."""
+
+    model: Estimator
+    quantile_param: str | None
+    tune: str | None
+    search: dict[str, list[Any]]
+    alpha: float
+    seed: int
+    given: GivenModel | None = None
+
+    @classmethod
+    def of(cls, spec: RunSpec, alpha: float, given: GivenModel | None = None) -> "Recipe":
+        model = Estimator(estimator=spec.estimator, params=spec.params, scale=spec.scale)
+        return cls(model, spec.quantile_param, spec.tune, spec.search, alpha, spec.seed, given)
+
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        """One model is fitted for each. A point estimator stands at the median."""
+        is_point = self.model.estimator and not self.quantile_param
+        return (0.5,) if is_point else (self.alpha / 2, 1 - self.alpha / 2)
+
+
+class QuantileModel:
+    """One end of the interval with its encoder, so that a search learns both inside its own splits."""
+
+    def __init__(self, recipe: Recipe, categorical: Mask, quantile: float, choice: Choice | None = None) -> None:
+        self.recipe = recipe
+        self.categorical = categorical
+        self.quantile = quantile
+        self.choice = choice
+
+    def fit(self, values: Floats, target: Floats) -> Self:
+        recipe, choice = self.recipe, self.choice or {}
+        self._encoder: DenseEncoder | _BoostingEncoder
+        params = (
+            recipe.model.params | choice | ({recipe.quantile_param: self.quantile} if recipe.quantile_param else {})
+        )
+        if recipe.given:
+            self._model = recipe.given.fit(values, target, params, recipe.seed)
+            return self
+        if recipe.model.estimator:
+            settings = recipe.model.model_copy(update={"params": params})
+            self._encoder = DenseEncoder(values, self.categorical, recipe.model.scale)
+            self._model = build_estimator(settings, recipe.seed)
+        else:
+            self._encoder = _BoostingEncoder(values, self.categorical)
+            self._model = HistGradientBoostingRegressor(
+                loss="quantile",
+                quantile=self.quantile,
+                categorical_features=self.categorical,
+                early_stopping=len(target) >= EARLY_STOPPING_ROWS,
+                random_state=recipe.seed,
+                **choice,
+            )
+        self._model.fit(self._encoder.transform(values), target)
+        return self
+
+    def predict(self, values: Floats) -> Floats:
+        if self.recipe.given:
+            return self.recipe.given.predict(self._model, values)
+        return np.asarray(self._model.predict(self._encoder.transform(values)), dtype=float).reshape(len(values))
+
+
+class _BoostingEncoder:
+    """Histogram boosting takes at most 255 levels, and fails on a column with no value."""
+
+    def __init__(self, training: Floats, categorical: Mask) -> None:
+        self._nearly_empty = np.isfinite(training).sum(axis=0) < min(10, len(training))
+        self._kept = {}
+        for column in np.flatnonzero(categorical):
+            levels, counts = np.unique(training[:, column], return_counts=True)
+            if len(levels) > MAX_BOOSTING_LEVELS:
+                self._kept[column] = levels[np.argsort(-counts, kind="stable")[:MAX_BOOSTING_LEVELS]]
+
+    def transform(self, values: Floats) -> Floats:
+        encoded = np.where(self._nearly_empty, 0.0, values)
+        for column, levels in self._kept.items():
+            encoded[~np.isin(encoded[:, column], levels), column] = np.nan
+        return encoded

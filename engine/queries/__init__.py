@@ -1,0 +1,1 @@
+"""What pages, the API, the command line and Python all ask of the store."""

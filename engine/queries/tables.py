@@ -1,0 +1,129 @@
+"""The tables of a run, for the keys of an address. “Figures” are the columns of docs/statistics.md, with a verdict."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from coverlens.engine.audit import coverage
+from coverlens.engine.audit.folds import fold_spread
+from coverlens.engine.audit.methods import compare_methods, remedy
+from coverlens.engine.audit.rows import page_of_rows
+from coverlens.engine.audit.selection import Selection
+from coverlens.engine.audit.sweep import across_folds, with_folds
+from coverlens.engine.audit.weak_spots import weak_spots
+from coverlens.engine.audit.widths import width_axes, width_by
+from coverlens.engine.building.opening import listing
+from coverlens.engine.core.address import PAGE_SIZE
+from coverlens.engine.core.errors import InputError, NotApplicableError
+from coverlens.engine.queries.context import RunContext
+from coverlens.engine.runs import columns
+from coverlens.engine.store import Store
+from coverlens.engine.store.entry import Entry
+from coverlens.engine.store.record import Record
+
+VERDICTS = ("short", "unclear", "meets")
+MOST_COLUMNS = 24
+
+
+def listing_table(store: Store, entries: Sequence[Entry]) -> pl.DataFrame:
+    """`run`, its labels and its verdict."""
+    found = (listing(store, entry) for entry in entries)
+    return pl.DataFrame([row | {"names": "; ".join(row["names"])} for row in found], infer_schema_length=None)
+
+
+def overview(context: RunContext) -> pl.DataFrame:
+    """One row of figures."""
+    return coverage.overall(context.selection)
+
+
+def deciles(context: RunContext) -> pl.DataFrame:
+    """`by`, `decile`, `range` and figures."""
+    return coverage.by_decile(context.selection)
+
+
+def subgroups(context: RunContext) -> pl.DataFrame:
+    """`column`, `group` and figures, the worst first unless they have an order; with `cross`, one row for each cell."""
+    return arranged(context, all_subgroups(context))
+
+
+def subgroup_column(context: RunContext) -> str:
+    about = context.run.about
+    return context.column("by") or next(iter([*about.audited, *about.columns]))
+
+
+def all_subgroups(context: RunContext) -> pl.DataFrame:
+    name, cross, selection = subgroup_column(context), context.column("cross"), context.selection
+    return coverage.by_two_columns(selection, name, cross) if cross else coverage.by_columns(selection, [name])
+
+
+def has_order(context: RunContext) -> bool:
+    return not context.column("cross") and columns.groups(context.run, subgroup_column(context)).ordered
+
+
+def arranged(context: RunContext, groups: pl.DataFrame) -> pl.DataFrame:
+    address = context.address
+    if show := address.choice("show", VERDICTS):
+        groups = groups.filter(verdict=show)
+    if not has_order(context):
+        groups = groups.sort(pl.col("verdict").ne_missing("short"), "coverage", -pl.col("n"), maintain_order=True)
+    elif address.get("sort") == "group":  # numbers and dates sort by value, not as text
+        return groups.reverse() if address.descending else groups
+    key = address.choice("sort", groups.columns)
+    return groups.sort(key, descending=address.descending, nulls_last=True, maintain_order=True) if key else groups
+
+
+def width_column(context: RunContext) -> str:
+    return context.column("x") or width_axes(context.run)[0]
+
+
+def widths(context: RunContext) -> pl.DataFrame:
+    """`column`, `group`, `n`, `mean_width` and `median_width`."""
+    return width_by(context.selection, width_column(context))
+
+
+def spots(context: RunContext) -> pl.DataFrame:
+    """`description` and figures, for each confirmed weak spot."""
+    return weak_spots(context.selection).table
+
+
+def methods(context: RunContext) -> pl.DataFrame:
+    """`method`, figures, its worst group, and the `problem` if it cannot be used."""
+    return compare_methods(context.selection)
+
+
+def calibrated_groups(context: RunContext) -> pl.DataFrame:
+    """Each group's figures after calibration, with `_before` columns beside them."""
+    if context.view.rule.calibrate is None:
+        raise InputError("Name the column to calibrate by: add calibrate=COLUMN to the link.")
+    return remedy(context.selection).groups
+
+
+def folds(context: RunContext) -> pl.DataFrame:
+    """`fold`, figures, `q_hat` and the range of luck."""
+    return fold_spread(at_chosen_k(context)).table
+
+
+def sweep(context: RunContext) -> pl.DataFrame:
+    """`k`, held-out figures and the folds' spread."""
+    return across_folds(context.selection.held_out_only(), sweep_record(context))
+
+
+def sweep_record(context: RunContext) -> Record:
+    if context.run.id not in context.store.sweeps:
+        raise NotApplicableError("This run has not been refitted with other numbers of folds yet. See its Folds page.")
+    return context.store.sweeps.open(context.run.id)
+
+
+def at_chosen_k(context: RunContext) -> Selection:
+    context.source.require("folds", "The fold spread")
+    k = context.address.integer("k")
+    if k is None or k == context.run.fits().fold_count:
+        return context.selection
+    return with_folds(context.selection, sweep_record(context), k)
+
+
+def rows(context: RunContext) -> pl.DataFrame:
+    """One page of the user's columns, then `actual`, `lower`, `upper`, `width` and `miss`."""
+    address, selection = context.address, context.selection
+    start = address.page_start(selection.count)
+    return page_of_rows(selection, address.get("sort"), address.descending, start, PAGE_SIZE, MOST_COLUMNS)

@@ -1,0 +1,1 @@
+"""A finished run, and its columns as groups and filters."""

@@ -1,0 +1,137 @@
+"""A finished run, read lazily from its record.
+
+Rows are in one order everywhere: the held-out rows, then the training rows or an import's rows that have no interval.
+"""
+
+from collections.abc import Set
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+import polars as pl
+from pydantic import BaseModel, Field
+
+from coverlens.engine.core.arrays import Floats, Ints
+from coverlens.engine.core.identity import REVISION, digest
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.core.names import resolve_column
+from coverlens.engine.core.spec import ColumnKind
+from coverlens.engine.intervals.fits import Fits
+from coverlens.engine.reading.schema import Schema
+from coverlens.engine.store.record import Record
+
+if TYPE_CHECKING:
+    from coverlens.engine.store.cache import Cache
+
+FEW_COLUMNS = 50
+UnitKind = Literal["cluster", "copy", "entity", "time", "origin"]
+"""A cluster is the rows that no split may part."""
+
+
+class About(BaseModel):
+    """`about.json`: what was audited, how, and what was decided on the way."""
+
+    created: str
+    files: list[dict[str, str]]
+    versions: dict[str, str]
+    settings: dict[str, Any]
+    simulated: bool
+    target: str
+    level: float
+    source: str
+    method: str
+    estimator_object: str | None = None
+    """Describes an estimator that was passed in Python. It is not stored, so it cannot be fitted again."""
+    calibrate: str | None = None
+    floor: float | None = None
+    seed: int
+    columns: dict[str, ColumnKind]
+    features: list[str] = []
+    audited: list[str]
+    searched: list[str]
+    """The columns that a weak spot may be described by."""
+    outcome_columns: list[str]
+    """The target, imported bounds, and columns that follow from the target."""
+    leaks: list[str] = []
+    """One sentence for each feature, or set of features, that gives the target away."""
+    left_out: dict[str, list[str]] = {}
+    """For those of the leaks that were broken, the columns that were left out."""
+    time: str | None = None
+    origin: str | None = None
+    entity: str | None = None
+    forward: bool = False
+    """Whether the held-out rows come after the training rows, whose folds are then runs of dates."""
+    split: str | None = None
+    """For a fitted run with time, how it was split, in words."""
+    rows_read: int
+    rows_used: int
+    rows_audited: int
+    target_mean: float
+    notes: list[str]
+    smallest_group: int = Field(default=0, exclude=True)
+    """Set where the rows are withheld: nothing is shown of fewer rows than this."""
+
+
+class Run:
+    def __init__(self, record: Record, cache: "Cache | None" = None) -> None:
+        self.id, self.record, self.cache = record.id, record, cache
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Run) and other.record == self.record
+
+    @cached_property
+    def about(self) -> About:
+        return About.model_validate(self.record.document("about"))
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.model_validate(self.record.document("schema"))
+
+    @property
+    def held_out(self) -> slice:
+        return slice(0, self.about.rows_audited)
+
+    @property
+    def training(self) -> slice:
+        return slice(self.about.rows_audited, None)
+
+    def query_key(self, *parts: object) -> str:
+        return digest(REVISION, self.id, self.about.smallest_group, *map(repr, parts))
+
+    def resolve(self, name: str) -> str:
+        return resolve_column(name, self.about.columns)
+
+    @memoized
+    def column(self, name: str) -> pl.Series:
+        return self.record.frame("rows", list(self.about.columns).index(name)).to_series().alias("").rechunk()
+
+    def columns(self, names: Set[str]) -> dict[str, pl.Series]:
+        """Each read parses the metadata of every column, so most of a wide table is read in one go."""
+        if len(names) <= max(FEW_COLUMNS, len(self.about.columns) / 2):
+            return {name: self.column(name) for name in names}
+        stored = self.record.frame("rows").to_dict()
+        return {name: stored[name].alias("") for name in self.about.columns if name in names}
+
+    @memoized
+    def actual(self) -> Floats:
+        return self.record.frame("outcomes")["actual"].to_numpy()
+
+    @memoized
+    def file_rows(self) -> Ints:
+        return self.record.frame("outcomes")["row"].to_numpy()
+
+    @memoized
+    def units(self, kind: UnitKind) -> Ints | None:
+        """Each row's unit of this kind, if the run has any. Dates and origins count in order; −1 is a missing one."""
+        outcomes = self.record.frame("outcomes")
+        return outcomes[kind].cast(pl.Int64).fill_null(-1).to_numpy() if kind in outcomes else None
+
+    def training_units(self, kind: UnitKind) -> Ints | None:
+        return None if (units := self.units(kind)) is None else units[self.training]
+
+    @memoized
+    def fits(self) -> Fits:
+        frames = self.record.frame("out-of-fold"), self.record.frame("held-out")
+        return Fits.from_frames(self.actual()[self.training], *frames)

@@ -1,0 +1,12 @@
+"""Where bounds come from. A new kind of run is one more `Source`, named here."""
+
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources.fitted import Fitted
+from coverlens.engine.sources.imported import Imported
+from coverlens.engine.sources.source import Source
+
+SOURCES: dict[str, type[Source]] = {"fitted": Fitted, "imported": Imported}
+
+
+def source_of(run: Run) -> Source:
+    return SOURCES[run.about.source](run)

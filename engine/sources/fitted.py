@@ -1,0 +1,79 @@
+"""Bounds that follow from a run's own fold predictions, at any level and by any method."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.core.spec import METHODS
+from coverlens.engine.intervals.methods import Bounds, Calibration, held_out_bounds, out_of_fold_bounds
+from coverlens.engine.intervals.ranks import rows_needed
+from coverlens.engine.runs.columns import groups
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources.intervals import covers
+from coverlens.engine.sources.source import Ability, BoundsRule, Source
+
+DISK_CACHE_ROWS = 20_000  # below this, computing a result is about as quick as fetching it
+
+
+class Fitted(Source):
+    methods = METHODS
+    limitation = "needs the estimator, which was passed in Python and is not stored. Fit again with other “folds”."
+    repair = "Each shrank to a single value."
+
+    def can(self, ability: Ability) -> bool:
+        return ability != "refits" or not self.run.about.estimator_object
+
+    def bounds(self, rule: BoundsRule, out_of_fold: bool) -> Bounds:
+        bounds = super().bounds(rule, False) if rule == BoundsRule.own(self.run) else self._recomputed(rule)
+        if not out_of_fold:
+            return bounds
+        more = training_bounds(self.run, rule)[0]
+        return Bounds(*map(np.concatenate, zip(vars(bounds).values(), vars(more).values(), strict=True)))
+
+    def covered_by_level(self, rule: BoundsRule, levels: Sequence[float], rows: Ints) -> dict[float, Mask]:
+        fits, actual = self.run.fits(), self.run.actual()[rows]
+        calibrating = (fits.folds == 0).sum() if rule.method.startswith("split-") else len(fits.folds)
+        rules = [replace(rule, level=level) for level in levels if rows_needed(level) <= calibrating]
+        return {each.level: covers(actual, held_out_bounds(fits, calibration(self.run, each), rows)) for each in rules}
+
+    def searched(self, rule: BoundsRule) -> tuple[Ints, Mask]:
+        folds = self.run.fits().folds
+        if len(folds) - np.bincount(folds).max() < rows_needed(rule.level):
+            # The held-out rows can have this level, but the smaller out-of-fold calibration cannot.
+            return np.arange(0), np.zeros(0, dtype=bool)
+        rows = np.arange(len(folds)) + self.run.about.rows_audited
+        return rows, covers(self.baseline(), training_bounds(self.run, rule)[0])
+
+    def baseline(self) -> Floats:
+        return self.run.actual()[self.run.training]
+
+    def words(self) -> dict[str, str]:
+        return {
+            "audited": "later" if self.run.about.forward else "held-out",
+            "searched": "the out-of-fold training rows",
+        }
+
+    def _recomputed(self, rule: BoundsRule) -> Bounds:
+        run = self.run
+
+        def compute() -> Floats:
+            return np.stack(list(vars(held_out_bounds(run.fits(), calibration(run, rule))).values()))
+
+        cache = run.cache if rule.method == "cv-plus" and run.about.rows_audited >= DISK_CACHE_ROWS else None
+        lower, upper, repaired = cache.array(run.query_key(rule), compute) if cache else compute()
+        return Bounds(lower, upper, repaired.astype(bool))
+
+
+def calibration(run: Run, rule: BoundsRule) -> Calibration:
+    if rule.calibrate is None:
+        return Calibration(rule.level, rule.method, run.about.floor)
+    codes = groups(run, rule.calibrate).codes
+    return Calibration(rule.level, rule.method, run.about.floor, codes[run.training], codes[run.held_out])
+
+
+@memoized
+def training_bounds(run: Run, rule: BoundsRule) -> tuple[Bounds, Floats]:
+    return out_of_fold_bounds(run.fits(), calibration(run, rule))

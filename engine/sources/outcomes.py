@@ -1,0 +1,47 @@
+"""How each row turned out, in the terms that every query understands: covered, size and score."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import polars as pl
+
+from coverlens.engine.core.arrays import Floats, Ints, Mask
+
+COVERED, BELOW, ABOVE = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Outcomes(ABC):
+    actual: Floats
+    side: Ints
+    """COVERED, BELOW or ABOVE."""
+    measures: pl.DataFrame
+    """Each row's `size`, and whatever `figures` needs; null where the row is unbounded."""
+    unbounded: Mask | None
+    """Where the answer rules nothing out, if it does so anywhere."""
+    ends: tuple[bool, bool]
+    """Whether a miss can lie below, and above."""
+
+    @property
+    def covered(self) -> Mask:
+        return self.side == COVERED
+
+    @abstractmethod
+    def scores(self, baseline: Floats) -> tuple[Floats, Floats]:
+        """Each row's score, and that of one fixed answer learned from these true values. NaN where unbounded."""
+
+    @abstractmethod
+    def figures(self) -> dict[str, pl.Expr]:
+        """What to report of a group's `measures`."""
+
+    @abstractmethod
+    def ranking(self, kind: str, measures: pl.DataFrame) -> Floats:
+        """What these rows' deciles of this kind go by. NaN where unbounded."""
+
+    @abstractmethod
+    def column(self, name: str, rows: Ints | slice) -> pl.Series:
+        """For tables of rows."""
+
+    @abstractmethod
+    def defects(self, rows: Ints | slice) -> dict[str, int]:
+        """Counts of malformed answers."""

@@ -1,0 +1,84 @@
+"""Where a run's bounds come from, and so what can be asked of it. Queries and pages ask this, never the kind of run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.core.errors import NotApplicableError
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.core.text import level_text
+from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources.intervals import IntervalOutcomes
+from coverlens.engine.sources.outcomes import Outcomes
+
+Ability = Literal["levels", "methods", "calibration", "folds", "refits"]
+
+
+@dataclass(frozen=True)
+class BoundsRule:
+    """What decides the intervals themselves."""
+
+    level: float
+    method: str
+    calibrate: str | None
+
+    @classmethod
+    def own(cls, run: Run) -> "BoundsRule":
+        return cls(run.about.level, run.about.method, run.about.calibrate)
+
+
+@dataclass(frozen=True)
+class Source(ABC):
+    run: Run
+    methods: ClassVar[tuple[str, ...]]
+    limitation: ClassVar[str]
+    """Why it lacks an ability, as the end of a sentence."""
+    repair: ClassVar[str]
+    """What became of crossed bounds that are no longer crossed."""
+
+    def can(self, ability: Ability) -> bool:
+        return False
+
+    def require(self, ability: Ability, subject: str) -> None:
+        if not self.can(ability):
+            raise NotApplicableError(f"{subject} {self.limitation.format(level=level_text(self.run.about.level))}")
+
+    @memoized
+    def outcomes(self, rule: BoundsRule, out_of_fold: bool) -> Outcomes:
+        """For the held-out rows, followed on request by the training rows."""
+        bounds = self.bounds(rule, out_of_fold)
+        return IntervalOutcomes.of(self.run.actual()[: len(bounds.lower)], bounds, rule.level)
+
+    def bounds(self, rule: BoundsRule, out_of_fold: bool) -> Bounds:
+        return Bounds(*(column.to_numpy() for column in self.run.record.frame("bounds")))
+
+    def covered_by_level(self, rule: BoundsRule, levels: Sequence[float], rows: Ints) -> dict[float, Mask]:
+        """For those of the levels that it can give."""
+        return {}
+
+    def unanswered(self) -> tuple[slice, int]:
+        """The rows with a true value and no interval, and how many more were only counted."""
+        return slice(0), 0
+
+    def confirming(self) -> Mask | None:
+        """The held-out rows that the weak-spot search never sees, or None for all."""
+        return None
+
+    def bound_columns(self) -> dict[str, str]:
+        """Those of the user's columns that hold the bounds themselves."""
+        return {}
+
+    @abstractmethod
+    def searched(self, rule: BoundsRule) -> tuple[Ints, Mask]:
+        """The rows in which to search for weak spots, and which of them are covered."""
+
+    @abstractmethod
+    def baseline(self) -> Floats:
+        """The true values from which “no model” learns."""
+
+    @abstractmethod
+    def words(self) -> dict[str, str]:
+        """What its `audited` rows are called, and the `searched` ones."""

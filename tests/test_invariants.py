@@ -1,0 +1,160 @@
+"""What must hold of every kind of run, in every interface. A new kind of run adds one entry to `KINDS`."""
+
+import html
+import json
+import shutil
+from urllib.parse import urlencode
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+
+import coverlens
+from coverlens.dashboard.pages.registry import RUN_PAGES
+from coverlens.engine.reading import read_like
+from coverlens.engine.sources import SOURCES
+from coverlens.engine.store import Store
+from tests import support
+from tests.support import LINEAR, ROOT, client_for, days, forecasts, open_run, page_text, page_tree, shops
+
+
+def finished(seed, **more):
+    """Short in a slice of two columns, of which only one is audited."""
+    random = np.random.default_rng(seed)
+    frame = shops(6000, seed).drop("sales")
+    weak = ((frame["region"] == "south") & (frame["size"] > 7)).to_numpy()
+    return forecasts(random, random.normal(size=6000) * np.where(weak, 3, 1), **frame.to_dict(), **more)
+
+
+def imported(frame):
+    return coverlens.audit(frame, actual="y", lower="lo", upper="hi", level=0.9, by=["region", "kind"]).id
+
+
+def fitted(frame, **settings):
+    return coverlens.fit(frame, "sales", by=["kind", "year"], **{"estimator": LINEAR} | settings).id
+
+
+def flawed():
+    row = pl.int_range(pl.len())
+    lower = pl.when(row % 9 == 0).then(None).when(row % 40 == 1).then(pl.col("hi") + 1).otherwise("lo")
+    return finished(2, day=days(np.arange(6000) // 20)).with_columns(
+        lo=lower, hi=pl.when(row % 25 == 2).then(np.inf).otherwise("hi")
+    )
+
+
+KINDS = {
+    "fitted": lambda: fitted(shops(6000)),
+    "calibrated, with copies": lambda: fitted(pl.concat([shops(3000), shops(3000)[:900]]), calibrate="kind"),
+    "split forward": lambda: fitted(shops(4000).with_columns(day=days(np.arange(4000) // 8)), estimator=None),
+    "an estimator object": lambda: fitted(
+        shops(4000), estimator=make_pipeline(make_column_transformer(("passthrough", ["size"])), Ridge())
+    ),
+    "imported": lambda: imported(finished(1)),
+    "imported, dated and flawed": lambda: imported(flawed()),
+    "fitted in format 1": lambda: "fitted",
+    "imported in format 1": lambda: "imported",
+}
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    home = shutil.copytree(ROOT / "tests/fixtures/format-1/store", tmp_path_factory.mktemp("kinds") / "store")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COVERLENS_HOME", str(home))
+        store, runs = Store(home), {kind: make() for kind, make in KINDS.items()}
+        yield store, client_for(store), {kind: open_run(store, run) for kind, run in runs.items()}
+
+
+@pytest.fixture(params=[(kind, narrow) for kind in KINDS for narrow in (False, True)], ids=str)
+def view(request, shared):
+    """The store, a client, the run, and one view of it in Python and as a query."""
+    (store, client, runs), (kind, narrow) = shared, request.param
+    run, query = runs[kind], ""
+    audit = coverlens.open(run.id)
+    if narrow:
+        rows, name = audit.rows(), run.about.searched[-1]
+        if run.about.columns[name] == "number":
+            key, wanted = f"min.{name}", rows[name].quantile(0.3, "nearest")
+        else:
+            key, wanted = f"in.{name}", rows[name].drop_nulls().mode().min()
+        audit = audit.where({name: slice(wanted, None) if key.startswith("min") else wanted})
+        query = urlencode({key: wanted})
+    return store, client, run, audit, query
+
+
+def test_every_source_is_among_the_kinds(shared):
+    assert {run.about.source for run in shared[2].values()} == set(SOURCES)
+
+
+def test_counts_add_up_and_match_the_rows(view):
+    _, _, run, audit, _ = view
+    rows, overall = audit.rows(), audit.overall
+    covered = rows["actual"].is_between(rows["lower"], rows["upper"]).sum()
+    assert (overall.n, overall.covered) == (rows.height, covered)
+    assert overall.covered + overall.below + overall.above == overall.n
+    tables = [audit.groups(name) for name in run.about.audited] + audit.deciles().partition_by("by")
+    assert len(tables) > 3
+    for table in tables:
+        assert table.select("n", "covered", "below").sum().row(0) == (overall.n, covered, overall.below)
+        assert (
+            table["coverage"].is_between(table["ci_low"], table["ci_high"]) & (table["n_effective"] <= table["n"])
+        ).all()
+
+
+def every_finding(findings):
+    return [each for finding in findings for each in (finding, *every_finding(finding.includes))]
+
+
+def test_a_findings_link_opens_its_count(view):
+    _, client, run, audit, _ = view
+    for finding in every_finding(audit.findings):
+        assert "See all runs" not in page_text(client, finding.link)
+        api = f"/api/runs/{run.id}/%s.json?{finding.link.partition('?')[2].replace('%', '%%')}"
+        opened = client.get(api % "summary").json
+        if finding.kind in ("group", "weak-spot") or finding.id == "overall":
+            assert opened["overall"]["n"] == finding.n, finding
+        elif finding.kind == "decile":
+            assert finding.n in [row["n"] for row in opened["deciles"] if row["verdict"] == "short"]
+        elif finding.kind in ("unanswered", "unbounded", "crossed"):
+            assert opened["overall"][finding.kind.replace("crossed", "repaired")] == finding.n
+
+
+def test_the_kinds_have_findings_to_follow(shared):
+    found = {each.kind for run in shared[2].values() for each in every_finding(coverlens.open(run.id).findings)}
+    assert found >= {"group", "weak-spot", "unanswered", "unbounded", "crossed"}
+
+
+def test_page_api_command_line_python_and_report_agree(view):
+    store, client, run, audit, query = view
+    summary = audit.summary()
+    printed = json.loads(support.coverlens(store.home, "check", run.id, "--filter", query, "--json").stdout)
+    assert printed == summary | {"passed": audit.check().passed, "rules": printed["rules"]}
+    served = client.get(f"/api/runs/{run.id}/summary.json?{query}").json
+    assert served == {key: summary[key] for key in served} and len(served) > 10
+    name = run.about.audited[0]
+    table = client.get(f"/api/runs/{run.id}/subgroups.json?{query}&{urlencode({'by': name})}").json["rows"]
+    assert table == audit.groups(name).to_dicts()
+    page = page_text(client, f"/runs/{run.id}?{query}")
+    report = html.unescape(client.get(f"/api/runs/{run.id}/report.html?{query}").text.split("<script")[0])
+    for sentence in (audit.headline, *(finding.text for finding in audit.findings[:8])):
+        assert sentence in page and sentence in report and sentence in html.unescape(audit._repr_html_())
+
+
+def test_the_menu_has_exactly_the_pages_that_open(shared):
+    _, client, runs = shared
+    for run in runs.values():
+        menu = json.dumps(page_tree(client, f"/runs/{run.id}")[0])
+        for page in RUN_PAGES[1:]:
+            opens = page.question in page_text(client, f"/runs/{run.id}/{page.name}")
+            assert (f"/{run.id}/{page.name}" in menu) == opens
+            assert client.get(f"/api/runs/{run.id}/{page.name}.json").status_code == (200 if opens else 400)
+
+
+def test_a_runs_schema_reads_its_own_export_as_it_was_stored(shared, tmp_path):
+    for run in shared[2].values():
+        rows = coverlens.open(run.id).rows().select(run.about.searched)
+        again = read_like(support.write(rows, tmp_path, "later.csv"), run.schema)
+        assert pl.DataFrame(again.columns).equals(rows)
