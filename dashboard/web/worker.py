@@ -56,7 +56,8 @@ class Worker(ThreadWorker):
     def handle(self, conn: TConn) -> Any:
         if not conn.initialized:
             conn.sock = PacedSocket(fileno=conn.sock.detach())
-            with suppress(OSError):  # or a slow reader's progress would show only by the megabyte
+            # Or a slow reader's progress would show only by the megabyte. conda's Python lacks the option.
+            with suppress(OSError, AttributeError):
                 conn.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, MOST_UNSENT_BYTES)
         if not (keep_open := super().handle(conn)):
             # gunicorn would wait for the visitor's goodbye in the one thread that accepts everybody else.

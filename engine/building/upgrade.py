@@ -14,7 +14,7 @@ from coverlens.engine.building.units import recognise
 from coverlens.engine.core.identity import REVISION, digest
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.names import NONE
-from coverlens.engine.core.spec import ImportSpec
+from coverlens.engine.core.spec import METHODS, ImportSpec
 from coverlens.engine.core.table import Table
 from coverlens.engine.intervals.methods import Bounds
 from coverlens.engine.reading.schema import Schema
@@ -64,12 +64,12 @@ def _schema(run: Run) -> Schema:
 def _described(old: Record) -> tuple[dict[str, Any], pl.DataFrame]:
     """`about.json` and `outcomes.parquet`."""
     stored, outcomes = old.document("about"), old.frame("outcomes")
-    method = stored["method"]
-    about = About.model_validate(
-        stored | {"source": "fitted" if method else "imported", "method": method or "imported"}
-    )
+    source = "fitted" if stored["method"] in METHODS else "imported"
+    about = About.model_validate(stored | {"source": source, "method": stored["method"] or "imported"})
     table = Table(dict(zip(about.columns, old.frame("rows"), strict=True)), about.columns)
-    fields, units = _fitted(about, table, outcomes) if method else _imported(about, table, old.frame("bounds"))
+    fields, units = (
+        _fitted(about, table, outcomes) if source == "fitted" else _imported(about, table, old.frame("bounds"))
+    )
     return about.model_dump(mode="json") | fields, outcomes.select("row", "actual").with_columns(**units)
 
 
