@@ -2,12 +2,24 @@
 (() => {
   let hiding;
 
-  function say(text, isProblem = false) {
+  function say(text, isProblem = false, link = null) {
     const message = document.getElementById("message");
-    message.textContent = text;
+    message.replaceChildren(...[text, link && " ", link].filter(Boolean));
     message.className = isProblem ? "problem" : "";
     clearTimeout(hiding);
-    if (!isProblem) hiding = setTimeout(() => (message.textContent = ""), 3000);
+    if (!isProblem) hiding = setTimeout(() => say(""), 3000 + 40 * text.length);
+  }
+
+  function withKeys(address, keys) {
+    const target = new URL(address, location.href);
+    for (const [key, value] of new URLSearchParams(keys)) target.searchParams.append(key, value);
+    return target.href;
+  }
+
+  function signInLink() {
+    const root = new URL(document.querySelector(".brand").href).pathname;
+    const href = `${root}sign-in/${location.pathname.slice(root.length)}${location.search}`;
+    return Object.assign(document.createElement("a"), { href, textContent: "Sign in" });
   }
 
   function post(address, file) {
@@ -18,20 +30,35 @@
     request.onerror = () => say("The server could not be reached, or it cut the request short.", true);
     request.onload = () => {
       const answer = request.response ?? {};
-      if (request.status !== 200) return say(answer.error ?? `Refused: ${request.status} ${request.statusText}`, true);
-      say("");
+      const { go, refresh } = dash_clientside.coverlens;
+      if (request.status !== 200) {
+        if (request.status === 404) refresh(); // the page will show what has gone, and the way on
+        const refusal = answer.error ?? `Refused: ${request.status} ${request.statusText}`;
+        return say(refusal, true, request.status === 401 && signInLink());
+      }
+      if (answer.confirm) return confirm(answer.confirm) && post(withKeys(address, { confirmed: 1 }));
       if (answer.load) location.assign(answer.load);
-      else if (answer.go) dash_clientside.coverlens.go(answer.go);
-      else dash_clientside.coverlens.refresh();
+      else if (answer.go) go(answer.go);
+      else if (answer.list && answer.list !== location.pathname) go(answer.list);
+      else refresh();
+      say(answer.said ?? "");
     };
     request.send(file);
+  }
+
+  function press({ post: address, confirm: question, ask, answer, form }) {
+    document.querySelector(".menu[open]")?.removeAttribute("open");
+    const name = ask && prompt(ask, answer);
+    if (name === null || (question && !confirm(question))) return;
+    // The URL is the form, so it is read now rather than when the button was drawn.
+    post(withKeys(address, form ? location.search : ask ? { name } : {}));
   }
 
   function upload(file) {
     const zone = document.querySelector("[data-upload]")?.dataset;
     if (!zone || !file) return;
     if (file.size > Number(zone.limit)) return say(zone.refusal, true);
-    post(`${zone.upload}?${new URLSearchParams({ name: file.name })}`, file);
+    post(withKeys(zone.upload, { name: file.name }), file);
   }
 
   async function copy(path) {
@@ -50,14 +77,19 @@
     if (target.id === "message") say("");
     if (button.copy) copy(button.copy);
     if (button.upload) document.getElementById("file").click();
-    // The URL is the form, so it is read now rather than when the button was drawn.
-    if (button.post && (!button.confirm || confirm(button.confirm))) post(button.post + location.search);
+    if (button.post) press(button);
+    if (!target.closest(".menu")) document.querySelector(".menu[open]")?.removeAttribute("open");
   });
   document.addEventListener("change", ({ target }) => {
     if (target.id !== "file") return;
     upload(target.files[0]);
     target.value = "";
   });
+  // A message is about the view on which it appeared.
+  for (const step of ["_dashprivate_pushstate", "popstate"]) window.addEventListener(step, () => say(""));
+  window.dash_clientside = window.dash_clientside || {};
+  window.dash_clientside.coverlens = { ...window.dash_clientside.coverlens, say };
+
   document.addEventListener("dragover", (event) => event.preventDefault());
   document.addEventListener("drop", (event) => {
     event.preventDefault();

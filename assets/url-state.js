@@ -10,11 +10,21 @@
     for (const text of values) query.append(key, text);
   }
 
-  function go(href) {
+  function go(href, how = "pushState") {
     const target = new URL(href, location.href);
     if (target.href === location.href) return;
-    history.pushState({}, "", target);
+    if (target.pathname !== location.pathname) scrollTo(0, 0);
+    history[how]({}, "", target);
     window.dispatchEvent(new CustomEvent("_dashprivate_pushstate"));
+  }
+
+  // A slider whose stops are uneven goes on to the nearest one in the direction of the move.
+  function snapped(key, value) {
+    const slider = document.querySelector(`.slider[data-key="${CSS.escape(key)}"]`)?.dataset;
+    if (!slider) return value;
+    const from = Number(new URLSearchParams(location.search).get(key) ?? slider.at);
+    const ahead = slider.stops.split(" ").map(Number).filter((stop) => Math.sign(stop - from) === Math.sign(value - from));
+    return ahead.sort((a, b) => Math.abs(a - value) - Math.abs(b - value))[0] ?? from;
   }
 
   // Each edit is a control's id and its value.
@@ -27,7 +37,7 @@
         for (const own of ["k", "edit", "page"]) query.delete(own);
         return go(value.replace(/\?$/, query.size ? `?${query}` : ""));
       }
-      const values = [value ?? []].flat().map(String).filter((text) => text !== "");
+      const values = [snapped(key, value) ?? []].flat().map(String).filter((text) => text !== "");
       replaceKey(query, key, id.adds ? [...new Set([...query.getAll(key), ...values])] : values);
     }
     if (query.toString() === before) return;
@@ -57,7 +67,8 @@
     "click",
     (event) => {
       const link = event.target.closest("main a, .run-pages a");
-      if (!link || withEdits(link.href) === link.href || event.ctrlKey || event.metaKey || event.shiftKey) return;
+      if (!link?.href || event.ctrlKey || event.metaKey || event.shiftKey) return;
+      if (withEdits(link.href) === link.href && link.pathname !== location.pathname) return;
       event.preventDefault();
       event.stopPropagation();
       if (link.pathname.includes("/api/")) location.assign(withEdits(link.href));
@@ -66,8 +77,16 @@
     { capture: true },
   );
 
+  // A poll redraws the page, which would wipe what is being typed or chosen.
+  let isBusy = false;
+  setInterval(() => {
+    const busy = Boolean(document.querySelector(".dash-dropdown-content, .menu[open], .control input[type=text]:focus"));
+    if (busy !== isBusy) dash_clientside.set_props("poll", { max_intervals: (isBusy = busy) ? 0 : -1 });
+  }, 100);
+
   window.dash_clientside = window.dash_clientside || {};
   window.dash_clientside.coverlens = {
+    ...window.dash_clientside.coverlens,
     go,
     withEdits,
 
@@ -85,11 +104,19 @@
       if (typeof href === "string" && href) go(withEdits(href));
     },
 
-    afterRender({ title, query, redirect }) {
+    afterRender({ title, query, redirect, mended, notice }) {
+      const calibration = drawn.get("calibrate");
       drawn = new URLSearchParams(query);
+      // The reader keeps their place, except that a calibration's answer is at the top.
+      if (calibration !== drawn.get("calibrate")) {
+        document.activeElement.blur();
+        requestAnimationFrame(() => scrollTo(0, 0));
+      }
       document.title = `${title} · Coverlens`;
       // Replaced, so that Back does not return to a finished job and bounce forward again.
-      if (redirect) location.replace(redirect);
+      if (redirect) go(redirect, "replaceState");
+      if (mended) go(mended, "replaceState");
+      if (notice) dash_clientside.coverlens.say(notice, true);
       requestAnimationFrame(() => {
         const tab = document.querySelector(".run-pages [aria-current]");
         tab?.parentElement.scrollTo({ left: tab.offsetLeft - (innerWidth - tab.offsetWidth) / 2 });

@@ -43,6 +43,12 @@ CAR_NUMBERS = [
 CAR_CATEGORIES = ["Brand", "Category", "Fuel type", "Gear box type", "Drive wheels", "Wheel", "Color"]
 
 
+class Booster(HistGradientBoostingRegressor):
+    def fit(self, values: Floats, target: Floats) -> "Booster":
+        """scikit-learn's refuses a column that is empty in one fold."""
+        return super().fit(np.where(np.isnan(values).all(axis=0), 0, values), target)
+
+
 def reference_bounds(
     features: Features, target: Floats, train_rows: Ints, test_rows: Ints, fold_of_train_row: Ints, level: float = 0.9
 ) -> tuple[Floats, Floats]:
@@ -56,8 +62,7 @@ def reference_bounds(
     test_bounds = []
     for fold in np.unique(fold_of_train_row):
         held = fold_of_train_row == fold
-        seen = np.where(np.isnan(train[~held]).all(axis=0), 0, train[~held])  # the booster refuses an empty column
-        low, high = (clone(model).fit(seen, known[~held]) for model in tuned)
+        low, high = (clone(model).fit(train[~held], known[~held]) for model in tuned)
         scores[held] = np.maximum(low.predict(train[held]) - known[held], known[held] - high.predict(train[held]))
         test_bounds.append([low.predict(test), high.predict(test)])
 
@@ -67,7 +72,7 @@ def reference_bounds(
 
 
 def _search(values: Floats, target: Floats, categorical: Mask, quantile: float) -> HistGradientBoostingRegressor:
-    model = HistGradientBoostingRegressor(
+    model = Booster(
         loss="quantile", quantile=quantile, categorical_features=categorical, early_stopping=True, random_state=SEED
     )
     # As in the notebook, candidates are ranked by R² and the winner is refitted.

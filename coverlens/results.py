@@ -100,9 +100,12 @@ class Audit:
         method: str | None = None,
         calibrate: str | None = None,
         tolerance: float | None = None,
+        evidence: str | None = None,
     ) -> Self:
-        """The same rows at another level, by another method, calibrated by a column, or to another tolerance."""
-        keys = given({"level": level, "method": method, "calibrate": calibrate, "tolerance": tolerance})
+        """The same run under other view settings, which mean what they do in a link."""
+        keys = given(
+            {"level": level, "method": method, "calibrate": calibrate, "tolerance": tolerance, "evidence": evidence}
+        )
         if level is not None and level in self._by_level:
             return replace(self, id=self._by_level[level])._changed(self._address.changed(keys, level=None))
         return self._changed(self._address.changed(keys))

@@ -12,7 +12,7 @@ from flask import g, request
 
 from coverlens.engine.core.address import Address
 from coverlens.engine.core.environment import Environment, is_loopback
-from coverlens.engine.core.errors import CoverlensError, NotFoundError, StoreError
+from coverlens.engine.core.errors import CoverlensError, DeletedError, NotFoundError, StoreError
 from coverlens.engine.jobs.queue import Jobs
 from coverlens.engine.queries.context import RunContext
 from coverlens.engine.store import Store
@@ -52,7 +52,9 @@ class Visitor:
         if self.can_edit:
             return
         if self.can_sign_in:
-            raise SignInRequiredError("Only editors can do this. Sign in with the editor password.")
+            raise SignInRequiredError(
+                "Only editors can do this, and you are not signed in as one. Sign in with the editor password."
+            )
         raise ForbiddenError("Only editors can do this, and this site is read-only for you.")
 
     def runs(self) -> list[Entry]:
@@ -89,17 +91,20 @@ class Visitor:
             self.require_editor()
         return Jobs(self.store).get(job_id)
 
-    def audits_under_way(self) -> list[Job]:
-        return [job for job in Jobs(self.store).active() if not job.in_background] if self.role > Role.PUBLIC else []
+    def audits(self) -> list[Job]:
+        """Those that were started in the browser in the last day, oldest first."""
+        return [job for job in Jobs(self.store).all() if not job.in_background] if self.role > Role.PUBLIC else []
 
     def _find(self, shelf: Shelf, reference: str) -> Entry:
         """A private record and an absent one get the same answer."""
         try:
             return shelf.find(reference, public_only=self.role == Role.PUBLIC)
-        except NotFoundError:
-            if self.role == Role.PUBLIC and self.can_sign_in:
+        except NotFoundError as error:
+            if renamed := shelf.renamed(reference, public_only=self.role == Role.PUBLIC):
+                return renamed
+            if self.role == Role.PUBLIC and self.can_sign_in and not isinstance(error, DeletedError):
                 raise SignInRequiredError(
-                    f"There is no public {shelf.noun} “{reference}”. Sign in to see the others."
+                    f"There is no public {shelf.noun} “{reference}”. It may be private, deleted or mistyped."
                 ) from None
             raise
 

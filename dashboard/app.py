@@ -4,12 +4,12 @@ import logging
 from typing import Any
 
 from dash import ALL, ClientsideFunction, Dash, Input, Output, dcc, html
-from flask import Flask, g
+from flask import Flask, g, request
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from coverlens.dashboard.access import current_visitor, guard
 from coverlens.dashboard.resources import ASSETS, templates
-from coverlens.dashboard.routing import problem_page, render
+from coverlens.dashboard.routing import Screen, problem_page, render
 from coverlens.dashboard.shell import shell
 from coverlens.dashboard.web import actions, api
 from coverlens.dashboard.web.lanes import MOST_REQUEST_BYTES, Lanes
@@ -22,6 +22,8 @@ from coverlens.engine.core.errors import CoverlensError
 from coverlens.engine.store import Store
 
 POLL_MILLISECONDS = 700
+STEP_HEADER = "X-Coverlens-Step"
+"""Sent by assets/connection.js once a first page is on screen."""
 log = logging.getLogger("coverlens.web")
 
 
@@ -79,18 +81,17 @@ def _dash_app(server: Flask, prefix: str) -> Dash:
         address = Address.parse(path or "", query or "", prefix)
         g.page = address.href
         try:
-            screen, page = render(current_visitor(), address)
+            screen = render(current_visitor(), address, is_step=STEP_HEADER in request.headers)
         except Exception:
             log.exception("cannot show %r", address.href)
-            page = problem_page(
-                CoverlensError("This page failed unexpectedly. The server's log has the details."), address, None
-            )
-            screen = shell(current_visitor(), address, page, None)
-        return (
-            screen,
-            not page.polling,
-            {"title": page.question, "query": query or "", "redirect": page.redirect and page.redirect.href},
-        )
+            error = CoverlensError("This page failed unexpectedly. The server's log has the details.")
+            page = problem_page(error, address, None)
+            screen = Screen(shell(current_visitor(), address, page, None), page, address)
+        page = screen.page
+        shown = {"title": page.question, "query": query or "", "redirect": page.redirect and page.redirect.href}
+        if screen.address != address:
+            shown |= {"mended": screen.address.href, "notice": screen.notice}
+        return screen.content, not page.polling, shown
 
     for function, source in (
         ("writeControls", Input({"key": ALL, "label": ALL}, "value")),

@@ -26,6 +26,7 @@ from coverlens.engine.core.text import counted, level_text
 from coverlens.engine.queries.context import RunContext
 from coverlens.engine.queries.formats import to_json
 from coverlens.engine.queries.saving import save
+from coverlens.engine.queries.tables import subgroup_column
 
 
 def save_report(context: RunContext, output: Path) -> None:
@@ -46,7 +47,7 @@ def report_html(context: RunContext) -> str:
             METHOD_NAMES[view.rule.method] + (f", calibrated by {view.rule.calibrate}" if view.rule.calibrate else ""),
         ),
         ("Tolerance", f"Down to {level_text(view.lowest_acceptable)}"),
-        ("Filters", describe_all(view.filters) or "None"),
+        ("Filters", describe_all(view.filters, in_full=True) or "None"),
         ("Rows", f"{selection.count:,} of {counted(selection.total, 'row')}"),
     ]
     content = [
@@ -71,9 +72,14 @@ def report_html(context: RunContext) -> str:
 
 def _printed(declared: RunPage, context: RunContext) -> Iterator[Page]:
     if declared.name == "subgroups":
-        for name in context.run.about.audited:
-            page = declared.show(replace(context, address=context.address.changed(by=name)))
-            yield replace(page, question=f"{page.question} By {name}")
+        asked = {key: context.address.get(key) for key in ("by", "cross")}
+        views = [asked] * any(asked.values()) + [{"by": name, "cross": None} for name in context.run.about.audited]
+        printed = set()
+        for view in views:
+            own = replace(context, address=context.address.changed(dict(view)))
+            if (subject := " and ".join(filter(None, [subgroup_column(own), own.column("cross")]))) not in printed:
+                printed.add(subject)
+                yield replace(page := declared.show(own), question=f"{page.question} By {subject}")
     elif declared.in_report and declared.applies(context):
         yield declared.show(context)
 
@@ -116,6 +122,7 @@ def _to_html(node: Any) -> Markup:
             "class" if key == "className" else key.lower(), _style(value) if key == "style" else value
         )
         for key, value in properties.items()
+        if value is not False
     )
     return Markup("<br>") if tag == "br" else Markup("<{0}{1}>{2}</{0}>").format(tag, attributes, _to_html(children))
 

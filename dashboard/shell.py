@@ -11,6 +11,7 @@ from coverlens.dashboard.ui.controls import (
     USUAL_LEVELS,
     aria,
     copy_link,
+    manage_menu,
     post_button,
     run_label,
     select,
@@ -19,13 +20,14 @@ from coverlens.dashboard.ui.filter_bar import filter_bar
 from coverlens.engine.audit.view import NO_CALIBRATION
 from coverlens.engine.audit.wording import METHOD_NAMES
 from coverlens.engine.core.address import Address
+from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.text import level_text
 from coverlens.engine.queries.context import RunContext
 from coverlens.engine.store.entry import Entry
 
 
 def shell(visitor: Visitor, address: Address, page: Page, context: RunContext | None) -> list[Node]:
-    top = [_run_bar(visitor, context), filter_bar(context)] if context else [None, None]
+    top = [_run_bar(visitor, context, page.has_figures), filter_bar(context)] if context else [None, None]
     simulated = context and context.run.about.simulated
     article = html.Article([opening(page), *page.body], id="page", tabIndex=-1)
     return [_sidebar(visitor, address, context), html.Main([simulated_label() if simulated else None, *top, article])]
@@ -51,7 +53,7 @@ def _sidebar(visitor: Visitor, address: Address, context: RunContext | None) -> 
     )
 
 
-def _run_bar(visitor: Visitor, context: RunContext) -> Node:
+def _run_bar(visitor: Visitor, context: RunContext, has_figures: bool) -> Node:
     address, about = context.address, context.run.about
     rest = address.path[2:]
     entries = {entry.id: entry for entry in [*visitor.runs()[:PICKER_RUNS], context.entry] if not entry.problem}
@@ -63,10 +65,10 @@ def _run_bar(visitor: Visitor, context: RunContext) -> Node:
 
     runs = {same_view(entry): run_label(entry) for entry in entries.values()}
     controls = [select("Run", NAVIGATE, runs, same_view(context.entry), style="wide")]
-    level, method = address.get("level") or str(about.level), address.get("method") or about.method
+    level, method = _level(address) or str(about.level), address.get("method") or about.method
     if context.source.can("levels"):
         levels = {str(each): level_text(each) for each in sorted({*USUAL_LEVELS, about.level})}
-        controls.append(select("Level", "level", levels | {level: _level_label(level)}, level, style="narrow"))
+        controls.append(select("Level", "level", levels | {level: level_text(float(level))}, level, style="narrow"))
     else:
         controls.append(html.Span(f"{METHOD_NAMES[about.method]} at {level_text(about.level)}", className="fixed"))
     if context.source.can("methods"):
@@ -82,15 +84,15 @@ def _run_bar(visitor: Visitor, context: RunContext) -> Node:
         )
     pinned = address.at("runs", context.entry.id, *rest).changed(edit=None, page=address.get("page"))
     report = address.carried_to("api", "runs", context.entry.id, "report.html")
-    share = [
-        copy_link(pinned),
-        html.A("Download", href=report.href, className="button", title="This audit as a report"),
-    ]
+    report = report.changed({key: address.get(key) for key in ("by", "cross", "x")})
+    download = html.A("Download", href=report.href, className="button", title="This audit as a report")
+    manage = manage_menu(context.entry, "runs", address) if visitor.can_edit else None
+    share = [copy_link(pinned), download if has_figures else None, manage]
     return html.Div([*controls, html.Div(share, className="share")], className="run-bar")
 
 
-def _level_label(text: str) -> str:
+def _level(address: Address) -> str | None:
     try:
-        return level_text(float(text))
-    except ValueError:
-        return text
+        return str(address.number("level") or "")
+    except InputError:  # the page says why
+        return None

@@ -108,23 +108,53 @@ def every_finding(findings):
     return [each for finding in findings for each in (finding, *every_finding(finding.includes))]
 
 
+def assert_links_open_their_rows(client, run, audit):
+    """Gives the kinds of finding that were followed."""
+    findings = every_finding(audit.findings)
+    for finding in findings:
+        path, _, query = finding.link.partition("?")
+        opened = client.get(f"/api/runs/{run.id}/summary.json?{query}").json["overall"]
+        if finding.kind == "unjudged":
+            table = client.get(f"/api{path}.json?{query}&page=all").json["rows"]
+            assert len(table) == finding.n and {row["verdict"] for row in table} == {"unclear"}, finding
+        elif finding.kind == "unanswered":
+            assert len(client.get(f"/api{path}.json?{query}&page=all").json["rows"]) == finding.n, finding
+        else:
+            assert opened["n"] == finding.n, finding
+    for decile in audit.deciles().drop_nulls("link").to_dicts()[::3]:
+        opened = client.get(f"/api/runs/{run.id}/summary.json?{decile['link'].partition('?')[2]}").json["overall"]
+        assert (opened["n"], opened["covered"]) == (decile["n"], decile["covered"])
+    return {finding.kind for finding in findings}
+
+
 def test_a_findings_link_opens_its_count(view):
     _, client, run, audit, _ = view
+    assert_links_open_their_rows(client, run, audit)
     for finding in every_finding(audit.findings):
         assert "See all runs" not in page_text(client, finding.link)
-        api = f"/api/runs/{run.id}/%s.json?{finding.link.partition('?')[2].replace('%', '%%')}"
-        opened = client.get(api % "summary").json
-        if finding.kind in ("group", "weak-spot") or finding.id == "overall":
-            assert opened["overall"]["n"] == finding.n, finding
-        elif finding.kind == "decile":
-            assert finding.n in [row["n"] for row in opened["deciles"] if row["verdict"] == "short"]
-        elif finding.kind in ("unanswered", "unbounded", "crossed"):
-            assert opened["overall"][finding.kind.replace("crossed", "repaired")] == finding.n
 
 
-def test_the_kinds_have_findings_to_follow(shared):
-    found = {each.kind for run in shared[2].values() for each in every_finding(coverlens.open(run.id).findings)}
-    assert found >= {"group", "weak-spot", "unanswered", "unbounded", "crossed"}
+def random_filters(random, run, rows):
+    """Of the kinds that a link must narrow: ranges and lists, on audited and searched columns alike."""
+    for name in random.permutation(run.about.searched)[: random.integers(3)].tolist():
+        if run.about.columns[name] == "number":
+            low, high = (rows[name].quantile(random.uniform(*span), "nearest") for span in ((0, 0.5), (0.7, 1)))
+            yield name, slice(low, high)
+        elif run.about.columns[name] == "category":
+            values = rows[name].drop_nulls().unique().sort().to_list()
+            yield name, random.choice(values, max(1, len(values) - 1), replace=False).tolist()
+
+
+def test_findings_open_their_rows_under_any_filter_and_level(shared):
+    (_, client, runs), random, kinds = shared, np.random.default_rng(0), set()
+    for run in runs.values():
+        for _ in range(6):
+            is_fitted = run.about.source == "fitted"
+            view = {"level": random.choice([0.5, 0.8, 0.95]), "evidence": random.choice(["all", None])}
+            audit = coverlens.open(run.id).at(**view if is_fitted else {})
+            audit = audit.where(dict(random_filters(random, run, audit.rows())))
+            kinds |= assert_links_open_their_rows(client, run, audit)
+    assert kinds >= {"group", "weak-spot", "decile", "unanswered", "unbounded", "crossed", "unjudged"}
 
 
 def test_page_api_command_line_python_and_report_agree(view):

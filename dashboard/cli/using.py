@@ -74,7 +74,7 @@ def delete(run: o.RunName) -> None:
                 f"To delete that, with all its names: coverlens delete {entry.id}"
             )
         )
-    (store.delete_run if shelf is store.runs else shelf.delete)(entry.id)
+    store.delete(shelf, entry.id)
     print(printable(f"Deleted the {shelf.noun} {entry.id} ({', '.join(entry.names) or entry.name})."))
 
 

@@ -62,6 +62,12 @@ def dot_plot(
     share, shapes = share_axis("Coverage", range=limits), target_shapes(along, view)
     if across:
         x = label_axis(labels, across, every=-(-len(labels) // MOST_TICKS) or 1)
+        if rows and rows[-1].get("pooled"):  # or it would pass for the next value on the axis
+            kept = sum(position < len(rows) * 0.9 - 1 for position in x["tickvals"])
+            x |= {
+                "tickvals": [*x["tickvals"][:kept], len(rows) - 1],
+                "ticktext": [*x["ticktext"][:kept], "small<br>groups"],
+            }
         return figure(traces, x, share, shapes=shapes, showlegend=True)
     return figure(traces, share, _down(labels), _height(rows), shapes=shapes, showlegend=True)
 
@@ -69,11 +75,15 @@ def dot_plot(
 def before_and_after(rows: Sequence[Row], view: View) -> Figure:
     drawing = dot_plot(rows, [row["group"] for row in rows], view)
     hover = [f"Before: {percent(row['coverage_before'])}" for row in rows]
-    marker = {"color": GREY, "symbol": "x-thin", "size": 8, "line": {"width": 2, "color": GREY}}
-    before = [row["coverage_before"] for row in rows]
-    drawing["data"].insert(0, series(before, range(len(rows)), hover, name="Before", mode="markers", marker=marker))
+    marker: dict[str, Any] = {"color": GREY, "size": 8, "line": {"width": 2, "color": GREY}}
     limits = drawing["layout"]["xaxis"]["range"]
-    limits[0] = min(limits[0], min(before) - 0.02)
+    telling = [row for row in rows if row["n"] >= FEWEST_TO_SET_THE_SCALE or row["verdict_before"] == "short"]
+    edge = limits[0] = min([limits[0], *(row["coverage_before"] - 0.02 for row in telling)])
+    before = [max(edge, row["coverage_before"]) for row in rows]
+    marker["symbol"] = ["x-thin" if row["coverage_before"] >= edge else "triangle-left-open" for row in rows]
+    drawing["data"].insert(
+        0, series(before, range(len(rows)), hover, name="Before", mode="markers", marker=marker, cliponaxis=False)
+    )
     return drawing
 
 

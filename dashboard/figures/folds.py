@@ -22,15 +22,15 @@ DIAGRAM_ROWS = 180
 Writer = Callable[[float], str]
 
 
-def fold_dots(scores: Sequence[float], mean: float, expected: tuple[float, float], y: dict, write: Writer) -> Figure:
-    hover = [f"Fold {fold}: {write(score)}" for fold, score in enumerate(scores, start=1)]
+def fold_dots(
+    folds: Sequence[int], scores: Sequence[float], mean: float, expected: tuple[float, float], y: dict, write: Writer
+) -> Figure:
+    hover = [f"Fold {fold}: {write(score)}" for fold, score in zip(folds, scores, strict=True)]
     dots = series(range(len(scores)), scores, hover, mode="markers", marker={"color": ACCENT, "size": 11})
     shapes = [band("y", *expected), reference_line("y", mean, "solid")]
     low, high = min(expected[0], *scores), max(expected[1], *scores)
     room = (high - low) / 5 or 0.01
-    return figure(
-        [dots], label_axis(range(1, len(scores) + 1), "Fold"), y | {"range": [low - room, high + room]}, shapes=shapes
-    )
+    return figure([dots], label_axis(folds, "Fold"), y | {"range": [low - room, high + room]}, shapes=shapes)
 
 
 def split_diagram(folds: Ints, k: int) -> Figure:

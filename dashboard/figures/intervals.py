@@ -24,6 +24,7 @@ from coverlens.engine.core.text import amount, counted, level_text, percent
 from coverlens.engine.runs.filters import day_text
 
 FLATTENING = 30
+SPIKE = 5
 
 
 def strip(intervals: pl.DataFrame, target: str) -> Figure:
@@ -111,4 +112,10 @@ def relative_widths(table: pl.DataFrame, target: str) -> Figure:
     hover = [f"{text(label)}<br>width is {percent(share)} of the value" for label, _, share in table.rows()]
     trace = series(range(table.height), table["relative_width"].to_list(), hover)
     y = axis("Width ÷ actual value", tickformat=",.0%", rangemode="tozero")
+    shares = table["relative_width"].drop_nulls().to_numpy()
+    if len(shares) and 0 < SPIKE * shares.min() < shares.max():  # values near zero would flatten the rest
+        steps = (1, 2, 5) if shares.max() < 300 * shares.min() else (1,)
+        ticks = [step * 10.0**power for power in range(-6, 13) for step in steps]
+        labels = [f"{amount(100 * tick)}%" for tick in ticks]
+        y = axis("Width ÷ actual value (log scale)", type="log", tickvals=ticks, ticktext=labels)
     return figure([trace], label_axis(range(1, table.height + 1), f"Decile of {target}"), y, 360)

@@ -21,8 +21,6 @@ EXPLANATIONS = {
     "fault: judge by the predicted value, which is all that anyone knows in advance.",
 }
 COLUMNS = (
-    grid.count_column("decile", "Decile"),
-    grid.text_column("range", "Range"),
     grid.COVERAGE,
     grid.ROWS,
     grid.verdict_column(),
@@ -59,10 +57,16 @@ def _answer(deciles: pl.DataFrame) -> str:
 def _section(context: RunContext, kind: str, deciles: pl.DataFrame) -> Node:
     rows, title = deciles.to_dicts(), f"Decile of {DECILE_NAMES[kind]}"
     explanation = EXPLANATIONS[kind] + (f" {target_legend(context.view)}" if kind == "predicted" else "")
-    dots = dot_plot(rows, [str(row["decile"]) for row in rows], context.view, across=title)
+    links = [context.linked(row["link"]).href if row["link"] else "" for row in rows]
+    dots = dot_plot(rows, [str(row["decile"]) for row in rows], context.view, links, title)
+
+    def linked(row: grid.Row) -> Node:
+        return blocks.link(row["range"], context.linked(row["link"])) if row["link"] else row["range"]
+
+    shown = [grid.count_column("decile", "Decile"), grid.Column("range", "Range", linked, False), *COLUMNS]
     charts = blocks.side_by_side(
         chart(f"{kind}-coverage", dots, f"Coverage by {title.lower()}"),
         chart(f"{kind}-bounds", mean_bounds(deciles, title), f"Mean bounds by {title.lower()}"),
     )
     files = grid.footer(lambda ending: context.api(f"deciles.{ending}"))
-    return blocks.section(f"By {DECILE_NAMES[kind]}", explanation, charts, grid.table(title, rows, COLUMNS), files)
+    return blocks.section(f"By {DECILE_NAMES[kind]}", explanation, charts, grid.table(title, rows, shown), files)

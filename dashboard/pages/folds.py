@@ -10,7 +10,7 @@ from coverlens.dashboard.ui import blocks, controls
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.engine.audit.folds import FoldSpread, fold_spread
-from coverlens.engine.core.text import amount, percent
+from coverlens.engine.core.text import amount, listed, percent
 from coverlens.engine.jobs.queue import Jobs
 from coverlens.engine.queries import tables
 from coverlens.engine.queries.context import RunContext
@@ -49,9 +49,11 @@ def page(context: RunContext) -> Page:
     spread, k = fold_spread(selection), selection.run.fits().fold_count
     folds = spread.table
     luck = folds["chance_low"].to_numpy().mean(), folds["chance_high"].to_numpy().mean()
-    drawing = figures.fold_dots(folds["coverage"].to_list(), spread.mean, luck, share_axis("Coverage"), percent)
+    drawing = figures.fold_dots(
+        folds["fold"].to_list(), folds["coverage"].to_list(), spread.mean, luck, share_axis("Coverage"), percent
+    )
     per_fold = blocks.section(
-        f"Each of the {k} folds",
+        f"Each of the {k} folds" if folds.height == k else f"The {folds.height} of {k} folds that have such rows",
         "Each fold's training rows are judged by models that never saw them, calibrated on the other folds. The line "
         "is their mean, and the band is where sampling alone would scatter them.",
         chart("folds", drawing, "Coverage of each fold"),
@@ -88,6 +90,8 @@ def _answer(spread: FoldSpread) -> str:
 def _across_k(context: RunContext, k: int) -> Node:
     sweep = tables.sweep(context)
     ks = sweep["k"].to_list()
+    lacking = [str(each) for each in tables.sweep_record(context).document("folds") if each not in ks]
+    too_many = f" With k = {listed(lacking, 'or')}, a fold has too few rows to calibrate at this level." * bool(lacking)
     links = [context.address.changed(k=each).href for each in ks]
     spreads = {"Observed": sweep["fold_spread"].to_list(), "By luck alone": sweep["chance_spread"].to_list()}
     plots: list[tuple[Any, ...]] = [
@@ -101,7 +105,8 @@ def _across_k(context: RunContext, k: int) -> Node:
     ]
     return blocks.section(
         "With other numbers of folds",
-        "More folds give each model more rows, and so usually tighter intervals, but make each fold's figure noisier.",
+        "More folds give each model more rows, and so usually tighter intervals, but make each fold's figure noisier."
+        + too_many,
         blocks.side_by_side(*charts),
         grid.table("Across k", sweep.to_dicts(), SWEEP_COLUMNS),
         grid.footer(lambda kind: context.api(f"sweep.{kind}")),

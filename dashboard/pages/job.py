@@ -10,6 +10,7 @@ from coverlens.dashboard.ui.controls import post_button
 from coverlens.engine.building.pipeline import Made
 from coverlens.engine.core.address import Address
 from coverlens.engine.core.spec import Labels
+from coverlens.engine.core.text import counted
 from coverlens.engine.store.jobs import Job
 
 
@@ -23,26 +24,37 @@ def _state(visitor: Visitor, job: Job, address: Address) -> Page:
     if job.existed or job.displaced:
         return _outcome_to_read(visitor, job, address)
     if job.state == "done":
-        place = "folds" if job.kind == "wine" else "runs"
-        return Page("Done. Opening the result…", redirect=address.bare(place, str(job.result)))
+        return Page("Done. Opening the result…", redirect=_result(job, address))
     if job.active:
-        answer = "Another audit is ahead of this one." if job.state == "queued" else "The audit is under way."
+        ahead = sum(other.active and other.submitted < job.submitted for other in visitor.audits())
+        answer = (
+            f"{counted(ahead, 'audit is', 'audits are')} ahead of this one." if ahead else "The audit is under way."
+        )
         body = background_status(job, address, visitor.can_edit)
         explanation = "You can reload this page or come back later. It opens the result when the audit ends."
         return Page(answer, [blocks.section("Progress", explanation, *body)], polling=True)
-    form = Address.parse("/new", job.form, address.prefix)
+    form = Address.parse("/new", job.form, address.prefix).changed(failed=job.id if job.error else None)
     back = blocks.actions(blocks.link("Back to the settings", form, "button primary"))
     if job.state == "cancelled":
         return Page("The audit was cancelled, and nothing was stored.", [back])
-    return Page("The audit could not finish.", [blocks.notice(job.error), back], blocks.badge("short", "Failed"))
+    return Page(
+        "The audit could not finish.",
+        [blocks.notice(job.error), back],
+        blocks.badge("short", "Failed"),
+        redirect=form if visitor.can_edit and job.form else None,
+    )
+
+
+def _result(job: Job, address: Address) -> Address:
+    return address.bare("folds" if job.kind in ("wine", "study") else "runs", str(job.result))
 
 
 def _outcome_to_read(visitor: Visitor, job: Job, address: Address) -> Page:
     """The result does not open by itself, since it is not simply a new private run."""
-    entry = visitor.run(str(job.result))
-    remarks = Made(entry.id, job.existed, job.displaced).remarks(Labels(), visitor.store.runs)
+    shelf = visitor.store.studies if job.kind == "study" else visitor.store.runs
+    remarks = Made(str(job.result), job.existed, job.displaced).remarks(Labels(), shelf)
     answer, *notices = remarks if job.existed else ["The audit is done.", *remarks]
-    opening = blocks.actions(blocks.link("Open the run", address.bare("runs", entry.id), "button primary"))
+    opening = blocks.actions(blocks.link(f"Open the {shelf.noun}", _result(job, address), "button primary"))
     return Page(answer, [*map(blocks.notice, notices), opening])
 
 

@@ -130,14 +130,16 @@ def _remedy_answer(context: RunContext, result: Remedy) -> str:
 
 def _remedy(context: RunContext, result: Remedy) -> Node:
     name, groups = str(context.view.rule.calibrate), result.groups
-    rows = groups.slice(context.address.page_start(groups.height), PAGE_SIZE).to_dicts()
+    rows = (
+        groups if context.printing else groups.slice(context.address.page_start(groups.height), PAGE_SIZE)
+    ).to_dicts()
     export = context.address.carried_to("api", "runs", context.entry.id, "export.csv")
     return blocks.section(
         f"The remedy: calibrate by {name}",
         "Each group gets its own margin from its own out-of-fold errors, with no refit. Groups too small for the "
         "level share one. Every page now shows the mended intervals.",
         _picker(context),
-        chart("remedy", before_and_after(rows, context.view), f"Coverage by {name}, before and after"),
+        chart("remedy", before_and_after(rows[:PAGE_SIZE], context.view), f"Coverage by {name}, before and after"),
         grid.table("Before and after", rows, [grid.text_column("group", name), *REMEDY_COLUMNS]),
         grid.footer(lambda kind: context.api(f"remedy.{kind}"), context.address, groups.height),
         blocks.actions(blocks.download("Export the mended intervals", export)),

@@ -1,5 +1,6 @@
 """Start an audit from a file. The form is the URL, and only the keys named here ever reach a spec."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,12 @@ from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.dashboard.ui.controls import USUAL_LEVELS
 from coverlens.engine.building.units import recognise
 from coverlens.engine.core.address import Address
-from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.errors import InputError, NotFoundError
 from coverlens.engine.core.flags import FLAGS
 from coverlens.engine.core.limits import MAX_COLUMNS, MAX_ROWS, MAX_UPLOAD_BYTES
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.names import NONE
-from coverlens.engine.core.spec import ImportSpec, Reading, RunSpec
+from coverlens.engine.core.spec import DataSpec, ImportSpec, Reading, RunSpec, StudySpec
 from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import counted, level_text
 from coverlens.engine.reading import read_table
@@ -28,31 +29,46 @@ from coverlens.engine.store.uploads import TOO_LARGE, Uploads
 
 PREVIEW_ROWS = 5_000
 EXAMPLES = 4
-BOUND_KEYS = "actual", "lower", "upper"
 KIND_WORDS = {"number": "Number", "category": "Category", "date": "Date", "ignored": "Left out"}
 
 
+@dataclass(frozen=True)
+class Mode:
+    job: JobKind
+    spec: type[DataSpec]
+    title: str
+    wanted: str
+    required: tuple[str, ...]
+
+    def takes(self, key: str) -> bool:
+        return key in self.spec.model_fields
+
+
+MODES = {
+    "fit": Mode("run", RunSpec, "A table to predict from", "the column to predict", ("target",)),
+    "import": Mode(
+        "import", ImportSpec, "Finished intervals", "the actual value and its two bounds", ("actual", "lower", "upper")
+    ),
+    "study": Mode("study", StudySpec, "For a fold study", "the column to predict", ("target",)),
+}
+LISTS = {"by": "Choose for me", "drop": "Nothing", "features": "All usable columns"}
+
+
 def job_request(visitor: Visitor, address: Address) -> tuple[JobKind, dict[str, Any]]:
-    path = _upload(visitor, address)
-    settings = _reading(address) | {
-        "data": str(path),
-        "name": address.get("name") or path.stem,
-        "level": address.number("level") if address.get("level") else 0.9,
-        "by": address.all("by"),
-        "drop": address.all("drop"),
-        "group": address.get("group"),
-        "time": address.get("time"),
-    }
-    if importing := _is_import(address):
-        settings["origin"] = address.get("origin")
-    for key in BOUND_KEYS if importing else ["target"]:
+    path, mode = _upload(visitor, address), _mode(address)
+    for key in mode.required:
         if not address.get(key):
             raise InputError(f"Choose a column for “{_label(key)}” first.")
-        settings[key] = address.get(key)
-    if importing and not address.get("level"):
-        raise InputError("Say which level these intervals promise, such as 0.95 for 95%.")
-    (ImportSpec if importing else RunSpec).parse(settings)
-    return "import" if importing else "run", settings
+    if mode.job == "import" and not address.get("level"):
+        raise InputError("Say which level these intervals promise, such as 95%.")
+    chosen: dict[str, Any] = {key: address.get(key) for key in (*mode.required, "group", "time", "origin")}
+    chosen |= {key: address.all(key) for key in LISTS} | {
+        "level": address.number("level") if address.get("level") else 0.9
+    }
+    settings = _reading(address) | {"data": str(path), "name": address.get("name") or path.stem}
+    settings |= {key: value for key, value in chosen.items() if mode.takes(key)}
+    mode.spec.parse(settings)
+    return mode.job, settings
 
 
 def page(visitor: Visitor, address: Address) -> Page:
@@ -60,23 +76,31 @@ def page(visitor: Visitor, address: Address) -> Page:
     if not address.get("upload"):
         answer = "Bring a table to predict from, or intervals that your own model has already made."
         return Page(answer, [_drop_zone(address)])
-    path = _upload(visitor, address)
+    failure = next((job.error for job in visitor.audits() if job.id == address.get("failed")), None)
     try:
+        path = _upload(visitor, address)
         table = _preview(path, Reading.parse(_reading(address)).model_dump_json())
+    except NotFoundError as gone:
+        reason = blocks.notice(f"The audit could not finish. {failure}") if failure else None
+        return Page(f"{gone} Your settings are kept.", [reason, _drop_zone(address, keeps_settings=True)])
     except InputError as error:
         body = [blocks.notice(str(error)), _reading_options(address, opened=True), _drop_zone(address)]
         return Page(f"{path.name} cannot be read as it is.", body, blocks.badge("short", "Refused"))
-    wanted = "the actual value and its two bounds" if _is_import(address) else "the column to predict"
-    answer = f"{path.name} has {counted(len(table.columns), 'column')}. Choose {wanted}, and start."
-    return Page(answer, [_form(address, table, path), _columns(table), _reading_options(address, opened=False)])
+    body = [_form(address, table, path, opened=bool(failure)), _columns(table)]
+    if failure:
+        answer = f"The audit of {path.name} could not finish. Change the settings, and start again."
+        return Page(answer, [blocks.notice(failure), *body], blocks.badge("short", "Failed"))
+    return Page(
+        f"{path.name} has {counted(len(table.columns), 'column')}. Choose {_mode(address).wanted}, and start.", body
+    )
 
 
 def _label(key: str) -> str:
     return str(FLAGS[key].label)
 
 
-def _is_import(address: Address) -> bool:
-    return address.choice("mode", ("fit", "import")) == "import"
+def _mode(address: Address) -> Mode:
+    return MODES[address.choice("mode", list(MODES)) or "fit"]
 
 
 def _upload(visitor: Visitor, address: Address) -> Path:
@@ -96,7 +120,18 @@ def _preview(path: Path, reading: str) -> Table:
     return read_table([path], Reading.model_validate_json(reading), sample_rows=PREVIEW_ROWS).table
 
 
-def _drop_zone(address: Address) -> Node:
+def _takes_a_file(address: Address, keeps_settings: bool = False) -> dict[str, Any]:
+    """Marks the button that a file is chosen with. A file that is dropped anywhere on the page goes the same way."""
+    kept = [
+        key
+        for key, _ in address.query
+        if key in ("mode", "level") or (keeps_settings and key not in ("failed", "name"))
+    ]
+    upload = address.at("actions", "upload").without([key for key, _ in address.query if key not in kept])
+    return controls.data(upload=upload.href, limit=str(MAX_UPLOAD_BYTES), refusal=TOO_LARGE)
+
+
+def _drop_zone(address: Address, keeps_settings: bool = False) -> Node:
     limits = (
         "CSV or other text, Excel, Parquet, Feather or JSON Lines, zipped or not. "
         f"Up to {MAX_UPLOAD_BYTES / 1e9:g} GB, {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns."
@@ -104,59 +139,77 @@ def _drop_zone(address: Address) -> Node:
     return html.Button(
         [html.Strong("Drop a file here, or click to choose one"), html.Span(limits)],
         className="drop-zone",
-        **controls.data(upload=address.bare("actions", "upload").href, limit=str(MAX_UPLOAD_BYTES), refusal=TOO_LARGE),
+        **_takes_a_file(address, keeps_settings),
     )
 
 
-def _form(address: Address, table: Table, path: Path) -> Node:
-    importing, names = _is_import(address), list(table.columns)
+def _form(address: Address, table: Table, path: Path, opened: bool) -> Node:
+    mode, names = _mode(address), list(table.columns)
     numbers_first = sorted(names, key=lambda name: table.kinds[name] != "number")
     modes = [
-        ("A table to predict from", address.changed(mode=None, level=None), not importing),
-        ("Finished intervals", address.changed(mode="import", level=None), importing),
+        (each.title, address.changed(mode=None if key == "fit" else key), each is mode) for key, each in MODES.items()
     ]
-    roles = BOUND_KEYS if importing else ["target"]
-    levels = {str(each): level_text(each) for each in USUAL_LEVELS}
-    level = controls.select("Level", "level", levels, address.get("level") or "0.9", style="narrow")
-    if importing:
-        level = controls.text_box("Level that they promise", "level", address.get("level"), "such as 0.95")
+    required = [
+        controls.select(_label(key), key, numbers_first, address.get(key), style="wide") for key in mode.required
+    ]
+    lists = [
+        controls.select(_label(key), key, names, address.all(key), hint, style="wide")
+        for key, hint in LISTS.items()
+        if mode.takes(key)
+    ]
     return blocks.section(
         "Settings",
         None,
         controls.toolbar(controls.switch("The file is", modes)),
         controls.toolbar(
-            *(controls.select(_label(key), key, numbers_first, address.get(key), style="wide") for key in roles),
-            level,
-        ),
-        controls.toolbar(
-            controls.select(_label("by"), "by", names, address.all("by"), "Choose for me", style="wide"),
-            controls.select(_label("drop"), "drop", names, address.all("drop"), "Nothing", style="wide"),
+            *required,
+            _level_control(address, mode),
             controls.text_box(_label("name"), "name", address.get("name"), path.stem),
         ),
-        _unit_controls(address, table),
+        controls.toolbar(*lists),
+        _unit_controls(address, table, mode),
+        _reading_options(address, opened),
         blocks.actions(
-            controls.post_button("Start the audit", address.bare("actions", "start"), "button primary"),
-            blocks.link("Choose another file", address.bare("new"), "quiet"),
+            controls.post_button(
+                "Start the study" if mode.job == "study" else "Start the audit",
+                address.bare("actions", "start"),
+                "button primary",
+                form="true",
+            ),
+            html.Button("Choose another file", className="plain quiet", **_takes_a_file(address)),
         ),
     )
 
 
-def _unit_controls(address: Address, table: Table) -> Node:
+def _level_control(address: Address, mode: Mode) -> Node:
+    if mode.job == "import":
+        return controls.text_box("Level that they promise", "level", address.get("level"), "such as 95%")
+    chosen, levels = address.get("level") or "0.9", {str(each): level_text(each) for each in USUAL_LEVELS}
+    control = controls.select(
+        "Level", "level", {chosen: chosen} | levels if chosen not in levels else levels, chosen, style="narrow"
+    )
+    return control if mode.takes("level") else None
+
+
+def _unit_controls(address: Address, table: Table, mode: Mode) -> Node:
     """Each shows what would be recognised if it is left alone."""
-    importing = _is_import(address)
-    outcomes = [name for key in (*BOUND_KEYS, "target") if (name := address.get(key))]
-    found = recognise(table, outcomes, None, None if importing else NONE, None)
+    outcomes = [name for key in mode.required if (name := address.get(key))]
+    found = recognise(table, outcomes, None, None if mode.takes("origin") else NONE, None)
     ordered = [name for name, column in table.columns.items() if column.dtype != pl.String and name not in outcomes]
     ordered.sort(key=lambda name: table.kinds[name] != "date")
 
     def control(key: str, names: list[str], recognised: str | None) -> Node:
-        hint = f"Work it out ({recognised or 'none so far'})"
-        options = {"": hint, NONE: "None"} | {name: name for name in names}
-        return controls.select(_label(key), key, options, address.get(key) or "", hint, style="wide")
+        hint = f"Work it out ({recognised or 'none so far'})" if mode.takes("time") else "Nothing"
+        options = {"": hint} | ({NONE: "None"} if mode.takes("time") else {}) | {name: name for name in names}
+        return (
+            controls.select(_label(key), key, options, address.get(key) or "", hint, style="wide")
+            if mode.takes(key)
+            else None
+        )
 
     return controls.toolbar(
         control("time", ordered, found.time),
-        control("origin", ordered, found.origin) if importing else None,
+        control("origin", ordered, found.origin),
         control("group", list(table.columns), found.entity),
     )
 
@@ -194,4 +247,4 @@ def _reading_options(address: Address, opened: bool) -> Node:
         controls.text_box(_label("encoding"), "encoding", address.get("encoding")),
     )
     in_use = any(_reading(address).values())
-    return html.Details([html.Summary("How to read the file"), options], open=opened or in_use, className="panel")
+    return html.Details([html.Summary("How to read the file"), options], open=opened or in_use, className="more")

@@ -1,5 +1,6 @@
 """Do these intervals hold?"""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from dash import html
 
 from coverlens.dashboard.figures import intervals
 from coverlens.dashboard.figures.base import chart
+from coverlens.dashboard.pages.glance import glance
 from coverlens.dashboard.ui import blocks
 from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.dashboard.ui.controls import aria
@@ -17,11 +19,18 @@ from coverlens.engine.audit.selection import Selection
 from coverlens.engine.audit.summary import summarise
 from coverlens.engine.audit.unanswered import count_unanswered
 from coverlens.engine.audit.view import View, make_view
+from coverlens.engine.core.filter import spelt_out
 from coverlens.engine.core.text import amount, counted, level_text, percent
 from coverlens.engine.queries.context import RunContext
+from coverlens.engine.runs.columns import is_derived
 
 MOST_FINDINGS = 12
 MOST_INCLUDED = 8
+MOST_NOTES = 4
+# Decisions that changed which rows or values count, as opposed to how they were spelt.
+TELLING_NOTE = re.compile(
+    r"Read \d|Set aside|Left |The filter|Cells that could not|A number that recurs|.* repeats? another row"
+)
 
 
 def page(context: RunContext) -> Page:
@@ -30,10 +39,11 @@ def page(context: RunContext) -> Page:
     body = [
         _split(context),
         _gauge(overall, context.view),
+        glance(context, summary),
         _findings(context, summary.findings),
         blocks.section("The figures", None, _tiles(overall), footer(lambda kind: context.api(f"overview.{kind}"))),
         _pictures(context),
-        blocks.section("What was done to the data", None, blocks.sentences(_data_notes(context))),
+        _notes(context),
         None
         if context.printing
         else html.Details([html.Summary("Provenance"), provenance(context)], className="panel"),
@@ -119,6 +129,8 @@ def _findings(context: RunContext, findings: Sequence[Finding]) -> Node:
 
 def _finding(context: RunContext, finding: Finding) -> Node:
     content = [blocks.link(finding.text, context.linked(finding.link))]
+    if in_full := spelt_out(finding.conditions):
+        content.append(html.Details([html.Summary("In full"), f"{in_full}."], open=context.printing))
     if included := finding.includes:
         shown = included if context.printing else included[:MOST_INCLUDED]
         items = html.Ul([_finding(context, each) for each in shown], className="findings")
@@ -129,7 +141,8 @@ def _finding(context: RunContext, finding: Finding) -> Node:
 def _remedy(context: RunContext, findings: Sequence[Finding]) -> Node:
     """Calibration works on one column, so it is offered for a shortfall that one column describes."""
     conditions = [finding.conditions for finding in findings if finding.tone == "short"]
-    names = [own[0].column for own in conditions if len(own) == 1 and own[0].column != context.run.about.time]
+    names = [own[0].column for own in conditions if len(own) == 1 and not is_derived(context.run, own[0].column)]
+    names = [name for name in names if name != context.run.about.time]
     if not context.source.can("calibration") or not names or (column := names[0]) == context.view.rule.calibrate:
         return None
     target = context.page("methods").changed(calibrate=column)
@@ -181,6 +194,14 @@ def _promise(context: RunContext) -> Node:
         explanation += f" Other levels use a sample of {counted(min(curve['n']), 'row')}."
     drawing = chart("promise", intervals.promise(curve), explanation)
     return blocks.section("Promised against observed", explanation, drawing)
+
+
+def _notes(context: RunContext) -> Node:
+    notes = _data_notes(context)
+    telling = notes if context.printing else [note for note in notes if TELLING_NOTE.match(note)][:MOST_NOTES]
+    rest = [note for note in notes if note not in telling]
+    folded = html.Details([html.Summary(counted(len(rest), "more note")), blocks.sentences(rest)], className="more")
+    return blocks.section("What was done to the data", None, blocks.sentences(telling), folded if rest else None)
 
 
 def _data_notes(context: RunContext) -> list[str]:

@@ -17,6 +17,23 @@ LONGEST_CELL = 60
 
 def page(context: RunContext) -> Page:
     selection, frame = context.selection, tables.rows(context)
+    files = grid.footer(
+        lambda kind: context.api(f"rows.{kind}").changed(page="all"),
+        context.address,
+        count := tables.row_count(context),
+    )
+    own = [
+        grid.Column(
+            name, name, partial(_cell, name, context.run.about.columns.get(name) == "ignored"), dtype.is_numeric()
+        )
+        for name, dtype in frame.schema.items()
+    ]
+    if context.address.get("show"):
+        back = blocks.actions(blocks.link("Show the rows that have one", context.page("rows"), "button"))
+        panel = blocks.section(
+            "The rows", "They count in no figure.", grid.table("Rows", frame.to_dicts(), own), files, back
+        )
+        return Page(f"{counted(count, 'row has', 'rows have')} a true value but no interval.", [panel])
     counts = {key: int(values[0]) for key, values in selection.tally().items()}
     missed = counts["below"] + counts["above"]
     answer = f"Of {counted(selection.count, 'row')}, none fell outside its interval."
@@ -34,13 +51,7 @@ def page(context: RunContext) -> Page:
         lambda row: f"verdict {'short' if row['miss'] else 'meets'}",
     )
     shown = [miss, *(grid.amount_column(name, name.capitalize()) for name in COMPUTED if name != "miss")]
-    shown += [
-        grid.Column(
-            name, name, partial(_cell, name, context.run.about.columns.get(name) == "ignored"), dtype.is_numeric()
-        )
-        for name, dtype in frame.schema.items()
-        if name not in COMPUTED
-    ]
+    shown += [column for column in own if column.key not in COMPUTED]
     explanation = (
         "Click a heading to sort." if context.address.get("sort") else "Worst miss first. Click a heading to sort."
     )
@@ -54,7 +65,7 @@ def page(context: RunContext) -> Page:
         "The rows",
         explanation,
         grid.table("Rows", frame.to_dicts(), shown, context.address),
-        grid.footer(lambda kind: context.api(f"rows.{kind}"), context.address, selection.count),
+        files,
         blocks.actions(*exports),
     )
     return Page(answer, [panel])

@@ -14,12 +14,16 @@ from coverlens.dashboard.pages.job import background_status
 from coverlens.dashboard.ui import blocks, controls
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page, simulated_label
-from coverlens.dashboard.ui.controls import copy_link
+from coverlens.dashboard.ui.controls import NAVIGATE, PICKER_RUNS, copy_link, run_label
 from coverlens.engine.building.pipeline import WINE
 from coverlens.engine.core.address import Address
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.core.progress import silent
 from coverlens.engine.core.text import amount, counted, percent
 from coverlens.engine.jobs.queue import Jobs
-from coverlens.engine.studies.queries import Study, StudyView
+from coverlens.engine.store.entry import Entry
+from coverlens.engine.store.jobs import Job
+from coverlens.engine.studies.queries import DEFAULT_K, Study, StudyView
 
 MISTAKE_NAMES = {
     "selection-noise": "Selecting from noise",
@@ -58,12 +62,9 @@ def open_explorer(visitor: Visitor, reference: str, address: Address) -> Explore
 
 
 def page(visitor: Visitor, address: Address) -> Page:
-    if address.path[1] == WINE and WINE not in visitor.store.studies:
-        job = Jobs(visitor.store).find(WINE)
-        status = background_status(job, address.bare("actions", "wine"), visitor.can_edit)
-        answer = "The Wine study is computed once, in the background. This page opens when it is ready."
-        return Page(answer, [blocks.section("Progress", None, *status)], polling=bool(job and job.active))
-    explorer = open_explorer(visitor, address.path[1], address)
+    is_pending = address.path[1] == WINE and WINE not in visitor.store.studies
+    entry = None if is_pending else visitor.study(address.path[1])
+    explorer = _wine_preview(address) if is_pending else open_explorer(visitor, address.path[1], address)
     about, view = explorer.study.about, explorer.view
     scores = explorer.study.fold_scores(view)["score"].to_numpy()
     answer = (
@@ -73,29 +74,61 @@ def page(visitor: Visitor, address: Address) -> Page:
     described = (
         f"Predicting “{about['target']}” for {about['rows']:,} rows from {counted(len(about['features']), 'column')}."
     )
+    job = Jobs(visitor.store).find(WINE) if is_pending else None
     body = [
         simulated_label() if about["simulated"] else None,
-        _toolbar(explorer),
+        _toolbar(visitor, explorer, entry),
         *map(blocks.notice, explorer.study.warnings(view)),
         _small_class_notice(explorer),
         _this_split(explorer),
-        _across_k(explorer),
-        _gain(explorer),
-        _mistakes(explorer),
+        *(
+            [_progress(visitor, address, job)]
+            if is_pending
+            else [_across_k(explorer), _gain(explorer), _mistakes(explorer)]
+        ),
         blocks.section("The data", None, blocks.sentences([described, *about["notes"]])),
     ]
-    return Page(answer, body)
+    return Page(answer, body, polling=bool(job and job.active))
 
 
-def _toolbar(explorer: Explorer) -> Node:
+def _wine_preview(address: Address) -> Explorer:
+    view = Explorer(_wine_split(DEFAULT_K, 0), address).view
+    return Explorer(_wine_split(view.k, view.shuffle), address)
+
+
+@memoized
+def _wine_split(k: int, shuffle: int) -> Study:
+    """The one place where a request fits models: a few, on 178 rows, until the whole study is stored."""
+    from coverlens.engine.building.study import build_wine_study
+
+    return Study(build_wine_study(WINE, silent, (k, shuffle))[0])
+
+
+def _progress(visitor: Visitor, address: Address, job: Job | None) -> Node:
+    explanation = (
+        "The other numbers of folds, the comparison of settings and the two classic mistakes are computed once."
+    )
+    status = background_status(job, address.bare("actions", "wine"), visitor.can_edit)
+    return blocks.section("The rest of the study", explanation, *status)
+
+
+def _toolbar(visitor: Visitor, explorer: Explorer, entry: Entry | None) -> Node:
     about, view, address = explorer.study.about, explorer.view, explorer.address
     reshuffle = address.changed(shuffle=(view.shuffle + 1) % about["repeats"])
     share = [blocks.link("Reshuffle", reshuffle, "button"), copy_link(address.at("folds", explorer.study.id))]
-    return controls.toolbar(
+    share += (
+        [controls.manage_menu(entry, "studies", address)] if entry and visitor.can_edit and entry.id != WINE else []
+    )
+    entries = [each for each in [*visitor.studies()[:PICKER_RUNS], *filter(None, [entry])] if not each.problem]
+    names = {WINE: "Wine"} | {each.id: run_label(each) for each in entries if each.id != WINE}
+    studies = {address.bare("folds", key).href: name for key, name in names.items()}
+    picker = controls.select("Study", NAVIGATE, studies, address.bare("folds", explorer.study.id).href, style="wide")
+    shuffle = html.Span(f"Shuffle {view.shuffle + 1} of {about['repeats']}", className="fixed", role="status")
+    settings = controls.toolbar(
         controls.slider("Number of folds, k", "k", about["ks"], view.k),
         controls.select("Model", "a", about["candidates"], view.a, style="wide"),
-        html.Div(share, className="share"),
     )
+    return html.Div([controls.toolbar(picker, shuffle, html.Div(share, className="share")), settings])
 
 
 def _small_class_notice(explorer: Explorer) -> Node:
@@ -130,7 +163,9 @@ def _this_split(explorer: Explorer) -> Node:
         ]
     )
     y = explorer.axis(explorer.metric.capitalize())
-    dots = figures.fold_dots(scores.tolist(), mean, (mean - spread, mean + spread), y, explorer.score)
+    dots = figures.fold_dots(
+        folds["fold"].to_list(), scores.tolist(), mean, (mean - spread, mean + spread), y, explorer.score
+    )
     explanation = "The line is the mean, and the band one spread on either side."
     roles = "Each fit is tested on its coloured rows and trained on the rest."
     diagram = chart("split", figures.split_diagram(study.fold_of_row(view), view.k), roles)

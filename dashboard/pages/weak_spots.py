@@ -7,6 +7,7 @@ from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.engine.audit.links import spot_link
 from coverlens.engine.audit.weak_spots import WeakSpots, detectable_faults, weak_spots
+from coverlens.engine.core.filter import spelt_out
 from coverlens.engine.core.text import counted, level_text, listed_names, miss_side, percent
 from coverlens.engine.queries.context import RunContext
 
@@ -57,6 +58,9 @@ def _confirmed(context: RunContext, spots: WeakSpots) -> Node:
         f"Measured only on rows that the search never saw. {target_legend(context.view)}",
         chart("spots", drawing, "Coverage of each weak spot"),
         grid.table("Weak spots", rows, shown),
+        blocks.sentences(
+            f"Spot {n}, in full: {text}." for n, own in enumerate(spots.filters, 1) if (text := spelt_out(own))
+        ),
         grid.footer(lambda kind: context.api(f"weak-spots.{kind}")),
     )
 

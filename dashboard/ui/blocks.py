@@ -21,6 +21,7 @@ class Page:
     badge: Node = None
     polling: bool = False
     redirect: Address | None = None
+    has_figures: bool = True
     question: str = ""
     """In place of the one that the page is declared with."""
 

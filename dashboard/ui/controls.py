@@ -8,6 +8,7 @@ from dash import dcc, html
 
 from coverlens.dashboard.ui.blocks import Node, link
 from coverlens.engine.core.address import Address
+from coverlens.engine.store.audience import quoted_names
 from coverlens.engine.store.entry import Entry
 
 USUAL_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
@@ -62,12 +63,10 @@ def text_box(label: str, key: str, value: str | None, placeholder: str = "", add
 
 def slider(label: str, key: str, stops: Sequence[int], value: int) -> Node:
     marks: Any = {stop: str(stop) for stop in stops}
-    even = len(stops) == stops[-1] - stops[0] + 1
-    control = dcc.Slider(
-        stops[0], stops[-1], 1 if even else None, marks, value, id=_id(key, label), allow_direct_input=False
-    )
+    control = dcc.Slider(stops[0], stops[-1], 1, marks, value, id=_id(key, label), allow_direct_input=False)
     heading = html.Span(f"{label}: {value}", className="label")
-    return html.Div([heading, control], className="control slider screen-only")
+    steps = data(key=key, stops=" ".join(map(str, stops)), at=str(value))
+    return html.Div([heading, control], className="control slider screen-only", **steps)
 
 
 def switch(label: str, options: Iterable[tuple[str, Address, bool]]) -> Node:
@@ -78,9 +77,31 @@ def switch(label: str, options: Iterable[tuple[str, Address, bool]]) -> Node:
     )
 
 
-def post_button(text: str, address: Address, style: str = "button", confirm: str = "") -> Node:
-    """assets/actions.js sends the request and shows any refusal."""
-    return html.Button(text, className=style, **data(post=address.href, confirm=confirm))
+def post_button(text: str, address: Address, style: str = "button", **options: str) -> Node:
+    """assets/actions.js sends the request and shows any refusal. With `ask` and `answer`, it first asks for a name."""
+    return html.Button(text, className=style, **data(post=address.href, **options))
+
+
+def manage_buttons(entry: Entry, shelf: str, address: Address) -> list[Node]:
+    """For an editor. The server asks for confirmation where it is due."""
+    label, delete = (address.bare("actions", shelf, entry.id, verb) for verb in ("label", "delete"))
+    rows = "Withhold rows" if entry.public_rows else "Publish rows"
+    names = quoted_names(entry.names or [entry.id])
+    return [
+        post_button("Rename", label, "plain", ask=f"A new name for “{entry.name}”:", answer=entry.name),
+        post_button("Unpublish" if entry.public else "Publish", label.changed(public=str(not entry.public)), "plain"),
+        *[post_button(rows, label.changed(public_rows=str(not entry.public_rows)), "plain")]
+        * (entry.public and shelf == "runs"),
+        post_button(
+            "Delete", delete, "plain", confirm=f"Delete {names} ({entry.id}) for good? Its links will stop working."
+        ),
+    ]
+
+
+def manage_menu(entry: Entry, shelf: str, address: Address) -> Node:
+    summary = html.Summary("Manage", className="button")
+    state = html.Small(f"It is {'public' if entry.public else 'private'}.")
+    return html.Details([summary, html.Div([state, *manage_buttons(entry, shelf, address)])], className="menu")
 
 
 def run_label(entry: Entry) -> str:

@@ -1,5 +1,7 @@
 """The filter bar: a chip for each filter, the row count, and an editor for one column."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from dash import html
 
@@ -16,8 +18,9 @@ from coverlens.engine.runs.grouping import MAX_GROUPS
 
 def filter_bar(context: RunContext) -> Node:
     address = context.address
+    filters = address.filters
     try:
-        selection = context.selection
+        selection, filters = context.selection, context.view.filters
         count = f"{selection.count:,} of " * bool(address.filters) + counted(selection.total, "row")
     except CoverlensError:  # the page says why
         count = "No rows shown"
@@ -26,16 +29,18 @@ def filter_bar(context: RunContext) -> Node:
     chips = [
         html.Span(
             [
-                link(condition.describe(), address.changed(edit=condition.column), title="Change this filter"),
+                link(
+                    condition.describe(), address.changed(edit=condition.column), title=condition.describe(in_full=True)
+                ),
                 link(
                     html.Span(f"Remove the filter on {condition.column}", className="unseen"),
-                    address.filtered([Filter(condition.column)]),
+                    address.filtered([Filter(written.column)]),
                     "remove",
                 ),
             ],
             className="chip",
         )
-        for condition in address.filters
+        for written, condition in zip(address.filters, filters, strict=True)
     ]
     row = [
         select("Filter", "edit", names, editing, "Add a filter…", style="inline"),
@@ -43,13 +48,14 @@ def filter_bar(context: RunContext) -> Node:
         link("Clear all", address.unfiltered(), "quiet") if len(chips) > 1 else None,
         html.Span(count, className="row-count", role="status"),
     ]
-    content = [html.Div(row, className="filter-row"), _editor(context, editing) if editing else None]
+    content = [html.Div(row, className="filter-row"), _editor(context, editing, filters) if editing else None]
     return html.Section(content, className="filter-bar", **aria(label="Filters"))
 
 
-def _editor(context: RunContext, name: str) -> Node:
+def _editor(context: RunContext, name: str, filters: Sequence[Filter]) -> Node:
     run, address = context.run, context.address
-    chosen, scale = address.all(f"in.{name}"), columns.scale_of(run, name)
+    chosen = [value for each in filters if each.column == name for value in each.values]
+    scale = columns.scale_of(run, name)
     controls = []
     if scale != "category":
         values, text = columns.numbers(run, name), day_text if scale == "date" else exact

@@ -1,5 +1,6 @@
 """Plain HTML tables, sorted and paged on the server through the URL."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -43,9 +44,11 @@ def percent_column(key: str, title: str, hint: str | None = None) -> Column:
 
 
 def verdict_column(key: str = "verdict", title: str = "Verdict") -> Column:
-    return Column(
-        key, title, lambda row: VERDICT_WORDS[row[key]], False, tone=lambda row: f"verdict {row[key] or 'none'}"
-    )
+    def cell(row: Row) -> str:
+        least = row.get(key.replace("verdict", "ci_low")) if row[key] == "unclear" and not row.get("unbounded") else 0
+        return f"Unclear, at least {math.floor(100 * least)}%" if least and least >= 0.01 else VERDICT_WORDS[row[key]]
+
+    return Column(key, title, cell, False, tone=lambda row: f"verdict {row[key] or 'none'}")
 
 
 ROWS = count_column("n", "Rows")

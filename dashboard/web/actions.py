@@ -1,5 +1,7 @@
 """Everything that changes the store. The guard lets only editors into this blueprint."""
 
+from dataclasses import replace
+
 from flask import Blueprint, Response, request
 
 from coverlens.dashboard.access import EDITOR_BLUEPRINT, current_visitor
@@ -9,8 +11,12 @@ from coverlens.engine.building.pipeline import WINE
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.flags import worded_for
 from coverlens.engine.core.limits import MAX_UPLOAD_BYTES
+from coverlens.engine.core.spec import Labels
 from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.store import audience
+from coverlens.engine.store.entry import Entry
 from coverlens.engine.store.jobs import sweep_job_id
+from coverlens.engine.store.shelf import Shelf
 from coverlens.engine.store.uploads import TOO_LARGE, Uploads
 
 routes = Blueprint(EDITOR_BLUEPRINT, __name__)
@@ -23,7 +29,9 @@ def upload() -> Response:
         raise InputError(TOO_LARGE)
     request.max_content_length = MAX_UPLOAD_BYTES + 1
     upload_id = Uploads(current_visitor().store.home).save(request.args.get("name", ""), request.stream)
-    return json_response({"upload": upload_id, "go": request_address().bare("new").changed(upload=upload_id).href})
+    return json_response(
+        {"upload": upload_id, "go": request_address().at("new").changed(upload=upload_id, name=None).href}
+    )
 
 
 @routes.post("/actions/start")
@@ -52,8 +60,32 @@ def wine() -> Response:
     return json_response({"job": Jobs(current_visitor().store).submit("wine", {}, WINE)})
 
 
-@routes.post("/actions/runs/<reference>/delete")
-def delete(reference: str) -> Response:
-    visitor = current_visitor()
-    visitor.store.delete_run(visitor.run(reference).id)
-    return json_response({})
+@routes.post("/actions/<any(runs, studies):kind>/<reference>/label")
+def label(kind: str, reference: str) -> Response:
+    """Whatever shows more to visitors, or takes a name from another record, is first said and confirmed."""
+    shelf, entry = _record(kind, reference)
+    with worded_for("form"):
+        changes = Labels.parse({key: request.args.get(key) for key in Labels.model_fields})
+        after = replace(entry, label=entry.label.changed(changes, entry.label.name))
+    meant, question = changes.name and shelf.named(changes.name), None
+    if changes.public or changes.public_rows:
+        question = f"Publish “{entry.name}”? After that: {audience.who_sees(shelf, after)}"
+    elif meant and meant.id != entry.id:
+        question = f"“{changes.name}” now leads to {meant.id}. Make its links lead to this {shelf.noun} instead?"
+    if question and "confirmed" not in request.args:
+        return json_response({"confirm": question})
+    shelf.label(entry.id, changes)
+    return json_response({"said": f"Renamed it “{after.name}”." if changes.name else audience.who_sees(shelf, after)})
+
+
+@routes.post("/actions/<any(runs, studies):kind>/<reference>/delete")
+def delete(kind: str, reference: str) -> Response:
+    shelf, entry = _record(kind, reference)
+    current_visitor().store.delete(shelf, entry.id)
+    return json_response({"said": f"Deleted “{entry.name}”.", "list": request_address().bare("runs").href})
+
+
+def _record(kind: str, reference: str) -> tuple[Shelf, Entry]:
+    """By id, or by a name that it has now: an old name must not change or delete anything."""
+    shelf = getattr(current_visitor().store, kind)
+    return shelf, shelf.find(reference)

@@ -9,6 +9,7 @@ from flask.typing import ResponseReturnValue
 from flask_compress import Compress
 
 from coverlens.dashboard.access import ForbiddenError, SignInRequiredError
+from coverlens.dashboard.resources import page_without_app
 from coverlens.dashboard.web.api import json_response, request_address
 from coverlens.engine.core.errors import CoverlensError, NotFoundError, StoreError, WithheldError
 
@@ -40,6 +41,11 @@ def came_by_https() -> bool:
     claims = request.scheme, request.headers.get("X-Forwarded-Proto", ""), request.origin or ""
     forwarded = request.headers.get("Forwarded", "").split(",")[0].replace('"', "")
     return any(claim.lower().startswith("https") for claim in claims) or "proto=https" in forwarded.lower()
+
+
+def is_browsing() -> bool:
+    """Whether a person has opened this address, and not a program."""
+    return request.method == "GET" and request.accept_mimetypes.best == "text/html"
 
 
 def finish_responses(server: Flask, script_hashes: Sequence[str]) -> None:
@@ -85,4 +91,14 @@ def finish_responses(server: Flask, script_hashes: Sequence[str]) -> None:
     def explain(error: CoverlensError) -> ResponseReturnValue:
         if isinstance(error, StoreError):
             log.error("%s", error)
-        return json_response({"error": str(error)}, STATUSES.get(type(error), 400))
+        status, address = (
+            next((code for kind, code in STATUSES.items() if isinstance(error, kind)), 400),
+            request_address(),
+        )
+        if not is_browsing():
+            return json_response({"error": str(error)}, status)
+        run = (
+            (request.view_args or {}).get("reference") if request.endpoint == "api.run_file" and status != 404 else None
+        )
+        back = run and address.carried_to("runs", run).href
+        return page_without_app(address.prefix, str(error), back=back), status

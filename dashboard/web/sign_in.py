@@ -14,15 +14,16 @@ from flask import Blueprint, Response, jsonify, make_response, redirect, request
 from flask.typing import ResponseReturnValue
 
 from coverlens.dashboard.access import SignInRequiredError, current_visitor
-from coverlens.dashboard.resources import ASSETS, templates
-from coverlens.dashboard.web.responses import came_by_https
+from coverlens.dashboard.resources import page_without_app
+from coverlens.dashboard.web.responses import came_by_https, is_browsing
 from coverlens.dashboard.web.sessions import LIFETIME_SECONDS, Sessions
 from coverlens.engine.building.pipeline import WINE
 from coverlens.engine.core.address import Address
 from coverlens.engine.core.environment import Environment
-from coverlens.engine.core.errors import NotFoundError
+from coverlens.engine.core.errors import DeletedError, NotFoundError
 from coverlens.engine.store import Store
 
+HEADING = "Sign in to see your team's audits."
 COOKIE = "coverlens"
 MOST_FAILURES = 5
 LOCKOUT_SECONDS = 60
@@ -53,13 +54,8 @@ def sign_in_routes(store: Store, settings: Environment, sessions: Sessions) -> B
     def page(link: str, problem: str | None = None, signed_in: bool = False) -> str:
         if not settings.has_password:
             raise NotFoundError("This site has no password to sign in with.")
-        return templates.get_template("sign_in.html").render(
-            link=link if re.fullmatch(r"/(?![/\\])[^\s\x00-\x1f]*", link) else f"{prefix}/",
-            problem=problem,
-            signed_in=signed_in,
-            prefix=prefix,
-            styles=[f"{prefix}/assets/{path.name}" for path in sorted(ASSETS.glob("*.css"))],
-        )
+        link = link if re.fullmatch(r"/(?![/\\])[^\s\x00-\x1f]*", link) else f"{prefix}/"
+        return page_without_app(prefix, HEADING, link=link, problem=problem, signed_in=signed_in)
 
     def cookie_options() -> dict[str, Any]:
         return {"path": prefix or "/", "secure": came_by_https(), "httponly": True, "samesite": "Lax"}
@@ -68,7 +64,8 @@ def sign_in_routes(store: Store, settings: Environment, sessions: Sessions) -> B
     def show_in_place() -> str | None:
         link = _link_as_sent()
         address = Address.parse(link.partition("?")[0], "", prefix)
-        return page(link) if request.method == "GET" and _needs_sign_in(address) else None
+        reason = _why_sign_in(address) if request.method == "GET" else None
+        return page(link, reason) if reason else None
 
     @routes.get("/sign-in")
     @routes.get("/sign-in/<path:_>")
@@ -109,18 +106,22 @@ def _link_as_sent() -> str:
     return f"{path}?{query}" if query else path
 
 
-def _needs_sign_in(address: Address) -> bool:
+def _why_sign_in(address: Address) -> str | None:
     visitor = current_visitor()
     if not visitor.can_sign_in or visitor.signed_in:
-        return False
+        return None
     try:
         match address.path:
             case ("runs", reference, *_):
+                visitor.run(reference)
+            case ("api", "runs", reference, _) if is_browsing():
                 visitor.run(reference)
             case ("folds", reference) if reference != WINE:
                 visitor.study(reference)
             case ("new" | "jobs", *_):
                 visitor.require_editor()
-    except SignInRequiredError:
-        return True
-    return False
+    except SignInRequiredError as error:
+        return str(error)
+    except DeletedError:
+        pass
+    return None

@@ -9,18 +9,22 @@ import polars as pl
 
 from coverlens.engine.audit import verdicts
 from coverlens.engine.audit.disclosure import large_groups
+from coverlens.engine.audit.links import link
 from coverlens.engine.audit.policy import MATERIAL_SHARE
 from coverlens.engine.audit.selection import Partition, Selection, Tally
 from coverlens.engine.audit.unanswered import count_unanswered
 from coverlens.engine.audit.view import View
 from coverlens.engine.core.arrays import Floats, Ints
+from coverlens.engine.core.filter import OUTCOME, RANKINGS, Filter
+from coverlens.engine.core.text import exact
 from coverlens.engine.runs.columns import follows_outcome, groups, rare_labels, source_column
 from coverlens.engine.runs.grouping import OTHER, Grouping, coarsen, quantile_bins, range_labels
 from coverlens.engine.runs.run import Run
 
 GridAxes = list[tuple[Grouping, dict[str, tuple[str, ...]]]]
-Deciles = dict[str, tuple[Partition, list[str]]]
-"""For each kind of decile, the rows cut into tenths, and the range of each."""
+Deciles = dict[str, tuple[Partition, list[str], list[tuple[Filter, ...]]]]
+"""For each kind of decile, the rows cut into tenths, the range of each, and the filters that keep it."""
+ALL_AUDITED = "(all)"
 CROSS_ROWS, CROSS_COLUMNS = 24, 12
 THREADED_ROWS = 50_000
 JUDGED_DECILES = ("predicted", "width")
@@ -108,7 +112,7 @@ def all_groups(selection: Selection, names: Sequence[str], widths: bool) -> pl.D
         orient="row",
     )
     judged = not any(follows_outcome(run, name) for name in names)
-    table = labels.hstack(_judge_with_checked(selection, list(tallies.values()), names, judged))
+    table = labels.hstack(judge_with_checked(selection, list(tallies.values()), names, judged))
     return table.hstack(pl.concat(map(selection.widths, partitions.values()))) if widths and names else table
 
 
@@ -141,13 +145,13 @@ def by_two_columns(selection: Selection, name: str, cross: str) -> pl.DataFrame:
         orient="row",
     )
     judged = not (follows_outcome(run, name) or follows_outcome(run, cross))
-    table = labels.hstack(_judge_with_checked(selection, [tally], [], judged)).hstack(selection.widths(cells))
+    table = labels.hstack(judge_with_checked(selection, [tally], [], judged)).hstack(selection.widths(cells))
     for margin in ("group", "cross_group"):
         table = large_groups(table, run.about.smallest_group, within=margin)
     return table
 
 
-def _judge_with_checked(selection: Selection, tallies: list[Tally], names: Sequence[str], judged: bool) -> pl.DataFrame:
+def judge_with_checked(selection: Selection, tallies: list[Tally], names: Sequence[str], judged: bool) -> pl.DataFrame:
     others = [selection.by(name) for name in checked_columns(selection.run) if name not in names]
     family = [*tallies, *map(selection.tally, others)]
     table = judge(family or [selection.tally()], selection.view, verdicts.GROUPS_RISK, shown=len(tallies))
@@ -166,9 +170,13 @@ def cut_deciles(selection: Selection, kinds: Sequence[str]) -> Deciles:
         for kind in kinds
     ]
     with ThreadPoolExecutor(len(kinds)) as pool:  # sorting releases the GIL
+        names = {kind: name for name, kind in RANKINGS.items()} | {"actual": selection.run.about.target}
         cut = partial(_deciles, rough=bool(selection.run.about.smallest_group))
-        bins = zip(kinds, (pool.map if selection.count > THREADED_ROWS else map)(cut, values), strict=True)
-        return {kind: (selection.partition(codes, len(labels)), labels) for kind, (codes, labels) in bins}
+        bins = (pool.map if selection.count > THREADED_ROWS else map)(cut, values, map(names.__getitem__, kinds))
+        return {
+            kind: (selection.partition(codes, len(labels)), labels, filters)
+            for kind, (codes, labels, filters) in zip(kinds, bins, strict=True)
+        }
 
 
 def by_decile(selection: Selection) -> pl.DataFrame:
@@ -178,27 +186,37 @@ def by_decile(selection: Selection) -> pl.DataFrame:
 
 
 def judge_deciles(selection: Selection, bins: Deciles, widths: bool) -> pl.DataFrame:
-    partitions = [partition for partition, _ in bins.values()]
+    partitions = [partition for partition, *_ in bins.values()]
     tallies = [selection.tally(partition) for partition in partitions]
     judged = sum(kind in JUDGED_DECILES for kind in bins)
     figures = [judge(tallies[:judged], selection.view, verdicts.DECILES_RISK)]
     figures += [_without_verdicts(judge([tally], selection.view, 0)) for tally in tallies[judged:]]
+    is_open = not selection.run.about.smallest_group  # a decile's ends are rows' own values
     labels = pl.DataFrame(
-        [(kind, number, text) for kind, (_, texts) in bins.items() for number, text in enumerate(texts, start=1)],
-        schema={"by": pl.String, "decile": pl.Int64, "range": pl.String},
+        [
+            (kind, number + 1, text, link(selection, "", filters[number]) if is_open else None)
+            for kind, (_, texts, filters) in bins.items()
+            for number, text in enumerate(texts)
+        ],
+        schema={"by": pl.String, "decile": pl.Int64, "range": pl.String, "link": pl.String},
         orient="row",
     )
     table = labels.hstack(pl.concat(figures))
     return table.hstack(pl.concat(map(selection.widths, partitions))) if widths else table
 
 
-def _deciles(values: Floats, rough: bool) -> tuple[Ints, list[str]]:
+def _deciles(values: Floats, name: str, rough: bool) -> tuple[Ints, list[str], list[tuple[Filter, ...]]]:
     unbounded = np.isnan(values)
     if unbounded.all():
-        return np.zeros(len(values), dtype=np.uint8), ["unbounded"] * min(1, len(values))
+        return np.zeros(len(values), dtype=np.uint8), ["unbounded"] * min(1, len(values)), [()]
     codes, starts, ends = quantile_bins(values)
     labels = range_labels(starts, ends, rough)
+    filters: list[tuple[Filter, ...]] = [
+        (Filter(name, (), exact(a), exact(b)),) for a, b in zip(starts, ends, strict=True)
+    ]
+    if len(labels) == 1:
+        filters = [(Filter(OUTCOME, ("bounded",)),) if unbounded.any() else ()]
     if unbounded.any():
         codes[unbounded] = len(labels)
-        labels.append("unbounded")
-    return codes, labels
+        return codes, [*labels, "unbounded"], [*filters, (Filter(OUTCOME, ("unbounded",)),)]
+    return codes, labels, filters

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import betainc
 
 from coverlens.engine.audit import coverage
-from coverlens.engine.audit.links import link
+from coverlens.engine.audit.links import link, outcome_link
 from coverlens.engine.audit.policy import MATERIAL_SHARE, is_worse_than_no_model
 from coverlens.engine.audit.results import Finding, FindingKind, Overall
 from coverlens.engine.audit.selection import Selection
@@ -40,8 +40,9 @@ def _unanswered(selection: Selection, overall: Overall) -> Iterator[Finding]:
     audited = selection.run.about.audited if count else []
     if places := [is_among(name, labels) for name in audited if (labels := wholly_unanswered(selection, name))]:
         more += f" No row has one where {', nor where '.join(places[:MOST_PLACES])}."
-    total = overall.n + count
-    return _counted("unanswered", count, total, "have a true value but no interval", more, link(selection))
+    total, is_stored = overall.n + count, not selection.source.unanswered()[1]
+    address = link(selection, "rows", show="unanswered") if is_stored else link(selection)
+    return _counted("unanswered", count, total, "have a true value but no interval", more, address)
 
 
 def _unbounded(selection: Selection, overall: Overall) -> Iterator[Finding]:
@@ -49,13 +50,13 @@ def _unbounded(selection: Selection, overall: Overall) -> Iterator[Finding]:
     more = "Nothing is left to judge."
     if count < overall.n:
         more = f"Verdicts rest on the others, of which {percent(overall.bounded_coverage)} are covered."
-    address = link(selection, "rows", sort="width", order="desc")
+    address = outcome_link(selection, "unbounded")
     return _counted("unbounded", count, overall.n, "have an infinite bound", more, address)
 
 
 def _crossed(selection: Selection, overall: Overall) -> Iterator[Finding]:
     more = "They cover nothing." if overall.crossed else selection.source.repair
-    predicate, address = "had the lower bound above the upper", link(selection, "rows", sort="width")
+    predicate, address = "had the lower bound above the upper", outcome_link(selection, "crossed")
     return _counted("crossed", overall.repaired, overall.n, predicate, more, address)
 
 
@@ -89,7 +90,7 @@ def _zeros(selection: Selection, overall: Overall) -> Iterator[Finding]:
             f"{share} of the other {counted(count, 'row')} are covered."
         )
         brief = f"That rests on the many zeros: where {target} is not zero, they hold {share}."
-        yield Finding("zeros", "overall", "warning", text, link(selection, "deciles"), count, brief)
+        yield Finding("zeros", "overall", "warning", text, outcome_link(selection, "not zero", ""), count, brief)
 
 
 def _one_sided(selection: Selection, overall: Overall) -> Iterator[Finding]:
@@ -102,7 +103,7 @@ def _one_sided(selection: Selection, overall: Overall) -> Iterator[Finding]:
         bound = "lower bound is too high" if side == "below" else "upper bound is too low"
         text = f"{most:,} of the {misses:,} misses lie {side} the interval, so the {bound} for an even split."
         brief = f"{'All' if most == misses else 'Nearly all'} misses lie {side} the interval."
-        yield Finding("one-sided", "one-sided", "warning", text, link(selection, "rows"), most, brief)
+        yield Finding("one-sided", "one-sided", "warning", text, outcome_link(selection, side), most, brief)
 
 
 def _leaks(selection: Selection, overall: Overall) -> Iterator[Finding]:

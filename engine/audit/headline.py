@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from coverlens.engine.audit.coverage import ALL_AUDITED
 from coverlens.engine.audit.links import link
 from coverlens.engine.audit.results import Finding, Overall, Verdict
 from coverlens.engine.audit.selection import Selection
@@ -84,8 +85,7 @@ def unjudged(selection: Selection, groups: pl.DataFrame) -> list[Finding]:
     suspect = _most_suspicious(selection, unclear)
     if suspect:
         text += f" The most suspicious is {_named(suspect)}."
-    column = (suspect or unclear.row(0, named=True))["column"]
-    address = link(selection, "subgroups", by=column, show="unclear")
+    address = link(selection, "subgroups", by=ALL_AUDITED, show="unclear")
     return [Finding("unjudged", "unjudged", "unclear", text, address, unclear.height)]
 
 

@@ -60,6 +60,11 @@ def page_of_rows(
     return _frame(selection, page["row"].to_numpy(), {k: v for k, v in names.items() if k in leading}, COMPUTED)
 
 
+def without_bounds(selection: Selection, rows: Ints, most_columns: int | None) -> pl.DataFrame:
+    require_rows_shown(selection.run)
+    return _frame(selection, rows, {name: name for name in list(selection.run.about.columns)[:most_columns]}, ())
+
+
 def _frame(selection: Selection, rows: Ints, names: dict[str, str], computed: tuple[str, ...]) -> pl.DataFrame:
     run = selection.run
     stored, positions = run.columns(set(names.values())), pl.Series(rows, dtype=pl.UInt32)

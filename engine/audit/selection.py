@@ -1,6 +1,6 @@
 """The rows that a view selects, counted and measured by any grouping."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeVar
@@ -12,9 +12,12 @@ from coverlens.engine.audit.dependence import assumed, has_entity_groups, seen, 
 from coverlens.engine.audit.evidence import Groups, Units, design_effects
 from coverlens.engine.audit.view import View
 from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.filter import RANKINGS
 from coverlens.engine.core.memo import memoized
-from coverlens.engine.runs.columns import groups
-from coverlens.engine.runs.filters import matching_all
+from coverlens.engine.core.text import listed
+from coverlens.engine.runs.columns import groups, is_derived
+from coverlens.engine.runs.filters import edges, matching
 from coverlens.engine.runs.run import Run, UnitKind
 from coverlens.engine.sources import source_of
 from coverlens.engine.sources.outcomes import ABOVE, BELOW, COVERED
@@ -42,15 +45,30 @@ class Selection:
         self.run, self.view, self.source = run, view, source_of(run)
         self.outcomes = self.source.outcomes(view.rule, view.out_of_fold)
         self.total = len(self.outcomes.actual)
-        half = self.source.confirming() if view.confirming else None
-        if rows is None and (view.filters or half is not None):
-            kept = matching_all(run, view.filters, slice(self.total))
-            rows = np.flatnonzero(kept if half is None else kept & half)
+        if rows is None and (masks := list(self._masks())):
+            rows = np.flatnonzero(np.logical_and.reduce(masks))
         self.rows = rows
         """Positions in the run, or None for all."""
         self.count = self.total if rows is None else len(rows)
         self._partitions: dict[str | None, Partition] = {}
         self._tallies: dict[Partition, Tally] = {}
+
+    def _masks(self) -> Iterator[Mask]:
+        if self.view.confirming and (half := self.source.confirming()) is not None:
+            yield half
+        for condition in self.view.filters:
+            if not is_derived(self.run, condition.column):
+                yield matching(self.run, condition, slice(self.total))
+                continue
+            low, high = edges(self.run, condition)
+            if kind := RANKINGS.get(condition.column):
+                values = self.outcomes.ranking(kind, self.outcomes.measures)
+                yield (values >= low) & (values <= high)
+            marks = self.outcomes.marks() if condition.values else {}
+            for value in condition.values:
+                if value not in marks:
+                    raise InputError(f"An outcome cannot be “{value}”. It is {listed(list(marks), 'or', len(marks))}.")
+                yield marks[value]()
 
     def take(self, values: Array) -> Array:
         """The selected entries of an array that has one for each of the run's rows."""

@@ -12,9 +12,10 @@ from coverlens.engine.audit.entities import outlying_entities
 from coverlens.engine.audit.links import link, spot_link
 from coverlens.engine.audit.results import Finding, FindingKind, Overall
 from coverlens.engine.audit.selection import Partition, Selection
+from coverlens.engine.audit.small_groups import Pool, failing_pools
 from coverlens.engine.audit.weak_spots import WeakSpots
 from coverlens.engine.core.arrays import Mask
-from coverlens.engine.core.filter import Filter
+from coverlens.engine.core.filter import OUTCOME, Filter
 from coverlens.engine.core.text import DECILE_NAMES, counted, is_among, level_text, miss_side, percent
 
 Figures = dict[str, Any]
@@ -32,6 +33,7 @@ class _Place:
     conditions: Sequence[Filter] = ()
     key: str = ""
     includes: list["_Place"] = field(default_factory=list)
+    is_withheld: bool = False
     rest: float | None = None
     """Its coverage without the rows of worse places, if that is not short."""
 
@@ -45,6 +47,7 @@ def shortfalls(
 ) -> list[Finding]:
     """The most surely bad first."""
     places = [*_groups(groups, [selection.by(name) for name in coverage.checked_columns(selection.run)])]
+    places += [_pooled(selection, pool) for pool in failing_pools(selection, groups)]
     if entities := outlying_entities(selection):
         places += _groups(entities[0], [entities[1]])
     places += [*_deciles(*deciles, overall.n - overall.unbounded)]
@@ -81,11 +84,18 @@ def _groups(table: pl.DataFrame, partitions: list[Partition]) -> Iterator[_Place
             yield _Place("group", is_among(name, [label]), group, rows, [Filter(name, (label,))])
 
 
+def _pooled(selection: Selection, pool: Pool) -> _Place:
+    name, figures = pool.condition.column, pool.figures.row(0, named=True)
+    place = _Place("group", f"{name} is one of {figures['group']}", figures, lambda: pool.rows, [pool.condition])
+    return replace(place, key=f"{name}, small groups", is_withheld=bool(selection.run.about.smallest_group))
+
+
 def _deciles(table: pl.DataFrame, bins: coverage.Deciles, bounded: int) -> Iterator[_Place]:
-    for decile, rows in _short(table, [partition for partition, _ in bins.values()]):
+    for decile, rows in _short(table, [partition for partition, *_ in bins.values()]):
         if decile["n"] < bounded:  # one decile of all rows is the overall figure
             where = f"the {DECILE_NAMES[decile['by']]} is {decile['range']}"
-            yield _Place("decile", where, decile, rows, key=f"{decile['by']} {decile['decile']}")
+            conditions = bins[decile["by"]][2][decile["decile"] - 1] if decile["link"] else ()
+            yield _Place("decile", where, decile, rows, conditions, f"{decile['by']} {decile['decile']}")
 
 
 def _spots(selection: Selection, spots: WeakSpots) -> Iterator[_Place]:
@@ -130,7 +140,7 @@ def _fails_alone(selection: Selection, place: _Place, missed: Mask, free: Mask) 
 
 def _finding(selection: Selection, place: _Place) -> Finding:
     figures = place.figures
-    if figures["n"] < selection.run.about.smallest_group:
+    if place.is_withheld or figures["n"] < selection.run.about.smallest_group:
         brief, text = "too few rows are involved to show", "A group that is too small to show falls short."
         return Finding(f"{place.kind}: withheld", place.kind, "short", text, link(selection), 0, brief)
     noun = "confirming " * (place.kind == "weak-spot") + "bounded " * bool(figures["unbounded"]) + "row"
@@ -140,7 +150,8 @@ def _finding(selection: Selection, place: _Place) -> Finding:
         text = f"Overall, {held}, for {level_text(selection.view.rule.level)} promised; {miss_side(figures)}."
     else:
         text = f"Where {place.where}, {held}; {miss_side(figures)}."
-    address = link(selection, "deciles" * (place.kind == "decile"), place.conditions)
+    opening = [*place.conditions, *[Filter(OUTCOME, ("bounded",))] * bool(figures["unbounded"])]
+    address = link(selection, "deciles" * (place.kind == "decile" and not place.conditions), opening)
     if place.rest is not None:
         text += f" Without the rows above, it is {percent(place.rest)}."
     return Finding(
@@ -148,8 +159,8 @@ def _finding(selection: Selection, place: _Place) -> Finding:
         place.kind,
         "short",
         text,
-        spot_link(selection, place.conditions) if place.kind == "weak-spot" else address,
-        figures["n"],
+        spot_link(selection, opening) if place.kind == "weak-spot" else address,
+        figures["n"] - figures["unbounded"],
         f"{place.where} ({share})" if place.where else None,
         place.conditions,
         [_finding(selection, each) for each in place.includes],

@@ -1,5 +1,6 @@
 """The same audit with other numbers of folds, from refits that a background job has stored."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import polars as pl
 from coverlens.engine.audit.coverage import overall
 from coverlens.engine.audit.folds import fold_spread
 from coverlens.engine.audit.selection import Selection
-from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.errors import InputError, TooFewRowsError
 from coverlens.engine.runs.run import Run
 from coverlens.engine.store.record import Record
 
@@ -53,10 +54,14 @@ def with_folds(selection: Selection, sweep: Record, k: int) -> Selection:
 
 
 def across_folds(selection: Selection, sweep: Record) -> pl.DataFrame:
-    """Held-out coverage and width, and the folds' spread, for each k."""
+    """Held-out coverage and width, and the folds' spread, for each k that the level allows."""
 
     def compute() -> list[dict]:
-        return [_row(with_folds(selection, sweep, k), k) for k in sweep.document("folds")]
+        rows = []
+        for k in sweep.document("folds"):
+            with suppress(TooFewRowsError):  # a split method calibrates on one fold, which shrinks as k grows
+                rows.append(_row(with_folds(selection, sweep, k), k))
+        return rows
 
     cache = selection.run.cache
     return pl.DataFrame(

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 
 from coverlens.engine.core.errors import InputError
-from coverlens.engine.core.filter import Filter
+from coverlens.engine.core.filter import OUTCOME, Filter
 from coverlens.engine.core.spec import METHODS, check_level
 from coverlens.engine.core.text import listed
 from coverlens.engine.intervals.ranks import miss_rate
-from coverlens.engine.runs.columns import follows_outcome, resolve_grouping
-from coverlens.engine.runs.filters import require_common_values
+from coverlens.engine.runs.columns import follows_outcome, is_derived, resolve_grouping
+from coverlens.engine.runs.filters import expanded, require_common_values
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources import source_of
 from coverlens.engine.sources.source import BoundsRule
@@ -55,12 +55,20 @@ def make_view(
         raise InputError(f"The tolerance must be a share from 0 up to the level, such as 0.02, not {tolerance:g}.")
     if out_of_fold:
         source_of(run).require("folds", "Adding the out-of-fold rows")
-    resolved = tuple(replace(f, column=resolve_grouping(run, f.column)) for f in filters)
+    resolved = tuple(_resolved(run, each) for each in filters)
     require_common_values(run, resolved)
     confirming = confirming and source_of(run).confirming() is not None
     return View(
         rule, default_tolerance(rule.level) if tolerance is None else tolerance, resolved, out_of_fold, confirming
     )
+
+
+def _resolved(run: Run, condition: Filter) -> Filter:
+    if not is_derived(run, condition.column):
+        return expanded(run, replace(condition, column=resolve_grouping(run, condition.column)))
+    if condition.values and condition.column != OUTCOME:
+        raise InputError(f"“{condition.column}” takes only a range.")
+    return condition
 
 
 def _level(run: Run, level: float | None) -> float:

@@ -51,7 +51,7 @@ def check_stated_level(level: float, lower_name: str, upper_name: str, coverage:
         raise InputError(
             f"The names {quoted(lower_name)} and {quoted(upper_name)} state a level of {level_text(stated)}, but the "
             f"level given is {level_text(level)}. Use {setting('level', f'{stated:g}')}, or choose the bounds of the "
-            f"{level_text(level)} interval. If the names mislead, change them with “rename”."
+            f"{level_text(level)} interval. If the names mislead, rename the columns."
         )
     if level <= LARGEST_ALPHA and abs(coverage - level) >= abs(coverage - (1 - level)):
         raise InputError(f"{_looks_like_alpha(level)} These bounds cover {percent(coverage)}.")

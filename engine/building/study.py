@@ -28,6 +28,8 @@ from coverlens.engine.studies import mistakes
 from coverlens.engine.studies.queries import leak_notes, small_fold_notes
 from coverlens.engine.studies.scoring import Dataset, score_split
 
+Split = tuple[int, int]
+"""A k and a shuffle."""
 LARGEST_K = 20
 FEWEST_ROWS = 20
 MOST_NUMERIC_CLASSES = 10
@@ -46,12 +48,13 @@ def build_study(spec: StudySpec, inputs: Inputs, progress: Progress) -> tuple[Dr
     return _study(read.table, spec, inputs, progress)
 
 
-def build_wine_study(study_id: str, progress: Progress) -> tuple[Draft, dict[str, Any]]:
+def build_wine_study(study_id: str, progress: Progress, only: Split | None = None) -> tuple[Draft, dict[str, Any]]:
+    """With `only`, just that one split: a page can show it while the whole is computed."""
     wine = load_wine()
     columns = {name: pl.Series(values) for name, values in zip(wine.feature_names, wine.data.T, strict=True)}
     columns["cultivar"] = pl.Series(wine.target + 1)
     table = Table(columns, dict.fromkeys(columns, "number"), [WINE_CREDIT])
-    return _study(table, StudySpec(data="wine", target="cultivar"), Inputs(study_id, [], []), progress)
+    return _study(table, StudySpec(data="wine", target="cultivar"), Inputs(study_id, [], []), progress, only)
 
 
 def default_candidates(classification: bool, rows: int) -> list[Candidate]:
@@ -72,15 +75,16 @@ def default_candidates(classification: bool, rows: int) -> list[Candidate]:
 
 
 def sweep_scores(
-    data: Dataset, candidates: Sequence[Candidate], repeats: int, scheduler: str | None, progress: Progress
+    data: Dataset, candidates: Sequence[Candidate], splits: Sequence[Split], scheduler: str | None, progress: Progress
 ) -> pl.DataFrame:
-    ks = range(min(LARGEST_K, data.most_folds()), 1, -1)
-    tasks = [partial(score_split, data, candidates, k, repeat) for repeat in range(repeats) for k in ks]
+    tasks = [partial(score_split, data, candidates, k, repeat) for k, repeat in splits]
     rows = _gather(tasks, "Cross-validating", scheduler, progress)
     return pl.DataFrame(rows, schema=SCORE_COLUMNS, orient="row")
 
 
-def _study(table: Table, spec: StudySpec, inputs: Inputs, progress: Progress) -> tuple[Draft, dict[str, Any]]:
+def _study(
+    table: Table, spec: StudySpec, inputs: Inputs, progress: Progress, only: Split | None = None
+) -> tuple[Draft, dict[str, Any]]:
     target = table.resolve(spec.target)
     table = roles.keep_rows(table, table.columns[target].is_not_null(), f"no value of “{target}”")[0]
     classes = table.columns[target].unique().sort() if _is_classification(table.columns[target], spec) else None
@@ -101,13 +105,12 @@ def _study(table: Table, spec: StudySpec, inputs: Inputs, progress: Progress) ->
     candidates = list(spec.candidates) or default_candidates(data.classification, len(data.target))
     if len({candidate.name for candidate in candidates}) < len(candidates):
         raise InputError("Two candidates have the same name. Give each its own.")
-    scores = sweep_scores(data, candidates, spec.repeats, spec.scheduler, progress)
-    tasks = [partial(mistakes.make_mistakes, data, repeat) for repeat in range(spec.repeats)]
+    ks = list(range(2, min(LARGEST_K, data.most_folds()) + 1))
+    wanted = [only] if only else [(k, repeat) for repeat in range(spec.repeats) for k in reversed(ks)]
+    scores = sweep_scores(data, candidates, wanted, spec.scheduler, progress)
+    tasks = [partial(mistakes.make_mistakes, data, repeat) for repeat in range(0 if only else spec.repeats)]
     made = _gather(tasks, "Making the two mistakes", spec.scheduler, progress)
-    ks = sorted(scores["k"].unique())
-    splits = {
-        f"{k}-{repeat}": data.splitter(repeat).folds(k).astype(np.uint8) for k in ks for repeat in range(spec.repeats)
-    }
+    splits = {f"{k}-{repeat}": data.splitter(repeat).folds(k).astype(np.uint8) for k, repeat in sorted(wanted)}
     about = provenance(spec, inputs) | {
         "target": target,
         "features": names,

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.filter import Filter
+from coverlens.engine.core.text import read_number
 
 FILTER_PREFIXES = ("in.", "min.", "max.")
 CARRIED_KEYS = ("level", "method", "calibrate", "tolerance", "evidence")
@@ -53,11 +54,8 @@ class Address:
     def number(self, key: str) -> float | None:
         if (text := self.get(key)) is None:
             return None
-        try:
-            if math.isfinite(value := float(text)):
-                return value
-        except ValueError:
-            pass
+        if math.isfinite(value := read_number(text)):
+            return round(value / 100, 12) if text.strip().endswith("%") else value
         raise InputError(f"“{key}” must be a number, and “{text}” is not one.")
 
     def integer(self, key: str) -> int | None:
@@ -105,6 +103,17 @@ class Address:
         for f in conditions:
             changes |= {f"in.{f.column}": f.values, f"min.{f.column}": f.low, f"max.{f.column}": f.high}
         return self.changed(changes)
+
+    def settings(self) -> dict[str, list[str]]:
+        """The keys that stand or fall together, by a name for them."""
+        found: dict[str, list[str]] = {}
+        for key, _ in self.query:
+            name = f"the filter on {key.split('.', 1)[1]}" if key.startswith(FILTER_PREFIXES) else f"“{key}”"
+            found.setdefault(name, []).append(key)
+        return found
+
+    def without(self, keys: Sequence[str]) -> "Address":
+        return replace(self, query=tuple(pair for pair in self.query if pair[0] not in keys))
 
     def unfiltered(self) -> "Address":
         return self.filtered(Filter(condition.column) for condition in self.filters)

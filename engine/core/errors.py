@@ -9,8 +9,16 @@ class InputError(CoverlensError):
     """A file, setting or link that cannot be used."""
 
 
+class TooFewRowsError(InputError):
+    """For the level that was asked for."""
+
+
 class NotFoundError(CoverlensError):
     """No such run, study, job or upload."""
+
+
+class DeletedError(NotFoundError):
+    """It was there once."""
 
 
 class NotApplicableError(CoverlensError):

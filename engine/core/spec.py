@@ -29,6 +29,12 @@ IF_AMBIGUOUS = "Where the file leaves it ambiguous."
 METHODS: tuple[Method, ...] = get_args(Method)
 
 
+def _not_blank(name: str | None) -> str | None:
+    if name is not None and not name.strip():
+        raise ValueError("cannot be blank")
+    return name and name.strip()
+
+
 def check_level(level: float) -> float:
     if not 0 < level < 1:
         raise ValueError(f"must lie between 0 and 1, such as 0.9 for 90%, and {level:g} does not")
@@ -42,7 +48,9 @@ LEVEL = Flag("The promised coverage, such as 0.9.", label="Level")
 METHOD = Flag("cv-plus, pooled, split-cqr, split-residual or uncalibrated.")
 Level = Annotated[float, AfterValidator(check_level), LEVEL]
 Target = Annotated[str, Flag("The column to predict.", "COL", "Target")]
-Predictors = Annotated[Texts, Flag("Predict from this column. Default: all usable.", "COL", name="--feature")]
+Predictors = Annotated[
+    Texts, Flag("Predict from this column. Default: all usable.", "COL", "Predict from", "--feature")
+]
 By = Annotated[Texts, Flag("Audit the groups of this column.", "COL", "Audit by")]
 Time = Annotated[str | None, Flag("When each row happened. Default: recognised.", "COL|none", "When each row happened")]
 Calibrate = Annotated[str | None, Flag("Calibrate each group of this column on its own.", "COL")]
@@ -102,7 +110,9 @@ class Reading(Settings):
 class Labels(Settings):
     """They can change without changing the id."""
 
-    name: Annotated[str | None, Field(min_length=1, max_length=200), Flag("Default: the file's.", label="Name")] = None
+    name: Annotated[
+        str | None, Field(max_length=200), AfterValidator(_not_blank), Flag("Default: the file's.", label="Name")
+    ] = None
     public: Annotated[bool | None, Flag("Show it without sign-in.", name="--public/--private")] = None
     public_rows: Annotated[bool | None, Flag("Show its rows too.", name="--public-rows/--private-rows")] = None
 
@@ -190,7 +200,11 @@ class ViewSpec(Settings):
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in flags.items() if value is not None and value not in ([], ())}
+    return {key: value for key, value in flags.items() if value is not None and not _is_empty(value)}
+
+
+def _is_empty(value: Any) -> bool:
+    return isinstance(value, list | tuple) and not value
 
 
 def read_toml(path: Path, noun: str) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """How numbers and lists are written, everywhere."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,11 @@ DECILE_NAMES = {"predicted": "predicted value", "width": "interval width", "actu
 
 def percent(share: float | None) -> str:
     return NO_VALUE if share is None else f"{share:.1%}"
+
+
+def rough_share(share: float) -> str:
+    """In whole percent, but never rounded to none or all."""
+    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
 
 
 def level_text(level: float) -> str:
@@ -42,6 +48,15 @@ def readable(value: float, digits: int = 12) -> str:
     return exact(value) if float(value).is_integer() and int(value) in YEARS else amount(value, digits)
 
 
+def read_number(text: str) -> float:
+    """As these functions write one, such as 100,000 or −3. A % is ignored, and any other text gives NaN."""
+    text = text.strip().replace("−", "-").removesuffix("%")
+    try:
+        return float(text.replace(",", "") if re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text) else text)
+    except ValueError:
+        return math.nan
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
@@ -51,8 +66,8 @@ def listed(items: Sequence[str], last: str = "and", most: int = 6) -> str:
     return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 
-def is_among(column: str, labels: Sequence[str]) -> str:
-    return f"{column} is {listed(['missing' if label == MISSING else label for label in labels], 'or')}"
+def is_among(column: str, labels: Sequence[str], most: int = 6) -> str:
+    return f"{column} is {listed(['missing' if label == MISSING else label for label in labels], 'or', most)}"
 
 
 def miss_side(figures: Mapping[str, Any]) -> str:

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from coverlens.engine.core.arrays import Floats
-from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.errors import TooFewRowsError
 from coverlens.engine.core.text import level_text
 
 
@@ -24,7 +24,7 @@ def conformal_rank(count: int, level: float) -> int:
     """⌈level × (count + 1)⌉, counting from 1."""
     rank = math.ceil(Fraction(str(level)) * (count + 1))
     if rank > count:
-        raise InputError(
+        raise TooFewRowsError(
             f"A {level_text(level)} level needs at least {rows_needed(level):,} calibration rows, "
             f"and there are {count:,}. Choose a lower level, or bring more rows."
         )

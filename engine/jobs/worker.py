@@ -15,7 +15,7 @@ from coverlens.engine.core.environment import Environment
 from coverlens.engine.core.errors import CoverlensError
 from coverlens.engine.core.flags import worded_for
 from coverlens.engine.core.progress import Progress
-from coverlens.engine.core.spec import ImportSpec, RunSpec
+from coverlens.engine.core.spec import ImportSpec, RunSpec, StudySpec
 from coverlens.engine.jobs.queue import Jobs
 from coverlens.engine.store import Store
 from coverlens.engine.store.jobs import Job
@@ -30,6 +30,8 @@ def work(store: Store, job_id: str) -> None:
     threading.Thread(target=_stop_when_told, args=(jobs, job), daemon=True).start()
     os.nice(15 if job.in_background else 5)  # pages come first
     while next(other for other in jobs.active() if other.in_background == job.in_background).id != job.id:
+        with suppress(OSError):
+            jobs.save(replace(job, stage="Waiting for its turn"))
         time.sleep(POLL_SECONDS)
 
     def progress(stage: str, done: int, total: int) -> None:
@@ -58,6 +60,8 @@ def _perform(job: Job, store: Store, progress: Progress) -> Job:
             made = pipeline.make(RunSpec.parse(job.settings | {"scheduler": scheduler}), store, progress)
         case "import":
             made = pipeline.make(ImportSpec.parse(job.settings), store, progress)
+        case "study":
+            made = pipeline.make(StudySpec.parse(job.settings | {"scheduler": scheduler}), store, progress)
         case "sweep":
             made = pipeline.Made(pipeline.make_sweep(job.settings["run"], store, progress, scheduler))
         case "wine":

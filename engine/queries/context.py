@@ -9,8 +9,10 @@ from coverlens.engine.audit.selection import Selection
 from coverlens.engine.audit.view import View, make_view
 from coverlens.engine.building.opening import open_run
 from coverlens.engine.core.address import FILTER_PREFIXES, Address, not_a_filter
+from coverlens.engine.core.filter import Filter
 from coverlens.engine.core.names import find_column
 from coverlens.engine.runs.columns import resolve_grouping
+from coverlens.engine.runs.filters import narrowed
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources import source_of
 from coverlens.engine.sources.source import Source
@@ -80,13 +82,17 @@ class RunContext:
         """One of this run's pages, with the same filters, level and method."""
         return self.address.carried_to("runs", self.entry.id, *name)
 
+    def narrowed(self, *conditions: Filter) -> Address:
+        """The Overview of those of this view's rows that meet the conditions."""
+        return self.page().unfiltered().filtered(narrowed(self.run, self.view.filters, conditions))
+
     def linked(self, link: str) -> Address:
         """A finding's link, on this site."""
         path, _, query = link.partition("?")
         return replace(Address.parse(path, query), prefix=self.address.prefix)
 
     def api(self, file: str) -> Address:
-        return self.address.at("api", "runs", self.entry.id, file).changed(edit=None, page=self.address.get("page"))
+        return self.address.at("api", "runs", self.entry.id, file).changed(edit=None)
 
 
 def at_level(context: RunContext, level: str | float) -> RunContext:

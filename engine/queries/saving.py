@@ -2,6 +2,7 @@
 
 import errno
 import os
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -66,9 +67,9 @@ def _refuse_to_destroy(
 
 
 def _has_columns_of(rows: pl.DataFrame, path: Path) -> bool:
-    header = next(csv_chunks(rows))
+    header = next(csv_chunks(rows)).removeprefix(BOM_UTF8)
     with path.open("rb") as file:
-        if file.read(len(header)) == header:
+        if file.read(len(header) + len(BOM_UTF8)).removeprefix(BOM_UTF8).startswith(header):
             return True
         try:
             file.seek(0)

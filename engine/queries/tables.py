@@ -7,9 +7,11 @@ import polars as pl
 from coverlens.engine.audit import coverage
 from coverlens.engine.audit.folds import fold_spread
 from coverlens.engine.audit.methods import compare_methods, remedy
-from coverlens.engine.audit.rows import page_of_rows
+from coverlens.engine.audit.rows import page_of_rows, without_bounds
 from coverlens.engine.audit.selection import Selection
+from coverlens.engine.audit.small_groups import IS_SMALL
 from coverlens.engine.audit.sweep import across_folds, with_folds
+from coverlens.engine.audit.unanswered import unanswered_rows
 from coverlens.engine.audit.weak_spots import weak_spots
 from coverlens.engine.audit.widths import width_axes, width_by
 from coverlens.engine.building.opening import listing
@@ -42,34 +44,48 @@ def deciles(context: RunContext) -> pl.DataFrame:
 
 
 def subgroups(context: RunContext) -> pl.DataFrame:
-    """`column`, `group` and figures, the worst first unless they have an order; with `cross`, one row for each cell."""
+    """`column`, `group` and figures, in their order or else known ones first. With `cross`, a row for each cell."""
     return arranged(context, all_subgroups(context))
 
 
 def subgroup_column(context: RunContext) -> str:
     about = context.run.about
+    if context.address.get("by") == coverage.ALL_AUDITED and about.audited:
+        return coverage.ALL_AUDITED
     return context.column("by") or next(iter([*about.audited, *about.columns]))
 
 
 def all_subgroups(context: RunContext) -> pl.DataFrame:
     name, cross, selection = subgroup_column(context), context.column("cross"), context.selection
+    if name == coverage.ALL_AUDITED:
+        return coverage.audited_groups(selection, widths=True)
     return coverage.by_two_columns(selection, name, cross) if cross else coverage.by_columns(selection, [name])
 
 
 def has_order(context: RunContext) -> bool:
-    return not context.column("cross") and columns.groups(context.run, subgroup_column(context)).ordered
+    name = subgroup_column(context)
+    return name != coverage.ALL_AUDITED and not context.column("cross") and columns.groups(context.run, name).ordered
 
 
 def arranged(context: RunContext, groups: pl.DataFrame) -> pl.DataFrame:
     address = context.address
-    if show := address.choice("show", VERDICTS):
-        groups = groups.filter(verdict=show)
-    if not has_order(context):
-        groups = groups.sort(pl.col("verdict").ne_missing("short"), "coverage", -pl.col("n"), maintain_order=True)
-    elif address.get("sort") == "group":  # numbers and dates sort by value, not as text
-        return groups.reverse() if address.descending else groups
+    if show := address.choice("show", (*VERDICTS, "small")):
+        groups = groups.filter(IS_SMALL) if show == "small" else groups.filter(verdict=show)
     key = address.choice("sort", groups.columns)
+    if key == "cross_group":  # numbers and dates sort by value, not as text
+        across = coverage.grid_axes(context.selection, subgroup_column(context), str(context.column("cross")))[1][0]
+        return groups.sort(pl.col(key).cast(pl.Enum(across.labels)), descending=address.descending, maintain_order=True)
+    if key == "group" and (has_order(context) or "cross_group" in groups):
+        return groups.reverse() if address.descending else groups
+    groups = groups if has_order(context) else known_first(groups)
     return groups.sort(key, descending=address.descending, nulls_last=True, maintain_order=True) if key else groups
+
+
+def known_first(groups: pl.DataFrame) -> pl.DataFrame:
+    """The short groups, worst first; then those that meet, and the unclear ones, largest first."""
+    is_short = pl.col("verdict").eq_missing("short")
+    worst = pl.when(is_short).then("coverage").otherwise(1)
+    return groups.sort(~is_short, worst, pl.col("verdict").ne_missing("meets"), -pl.col("n"), maintain_order=True)
 
 
 def width_column(context: RunContext) -> str:
@@ -123,7 +139,17 @@ def at_chosen_k(context: RunContext) -> Selection:
 
 
 def rows(context: RunContext) -> pl.DataFrame:
-    """One page of the user's columns, then `actual`, `lower`, `upper`, `width` and `miss`."""
+    """One page, or with `page=all` the whole, of the user's columns, `actual`, `lower`, `upper`, `width` and `miss`."""
     address, selection = context.address, context.selection
-    start = address.page_start(selection.count)
-    return page_of_rows(selection, address.get("sort"), address.descending, start, PAGE_SIZE, MOST_COLUMNS)
+    count = row_count(context)
+    start, size, most = (
+        (0, count, None) if address.get("page") == "all" else (address.page_start(count), PAGE_SIZE, MOST_COLUMNS)
+    )
+    if address.get("show") == "unanswered":
+        return without_bounds(selection, unanswered_rows(selection)[start : start + size], most)
+    return page_of_rows(selection, address.get("sort"), address.descending, start, size, most)
+
+
+def row_count(context: RunContext) -> int:
+    is_unanswered = context.address.choice("show", ["unanswered"])
+    return len(unanswered_rows(context.selection)) if is_unanswered else context.selection.count

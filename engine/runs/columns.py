@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from coverlens.engine.core.arrays import Floats
+from coverlens.engine.core.filter import OUTCOME, RANKINGS
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.names import resolve_column
 from coverlens.engine.core.spec import ColumnKind
@@ -20,6 +21,10 @@ def groupable(kinds: Mapping[str, ColumnKind]) -> dict[str, tuple[str, str | Non
     return {name: (name, None) for name in kinds} | {name: v for name, v in periods.items() if name not in kinds}
 
 
+def is_derived(run: Run, name: str) -> bool:
+    return name in (*RANKINGS, OUTCOME) and name not in run.about.columns
+
+
 def resolve_grouping(run: Run, name: str) -> str:
     return name if name in run.about.columns else resolve_column(name, groupable(run.about.columns))
 
@@ -30,7 +35,7 @@ def source_column(run: Run, name: str) -> str:
 
 def follows_outcome(run: Run, name: str) -> bool:
     """Groups of such a column select on the outcome, so even perfect intervals cover them unevenly."""
-    return source_column(run, name) in run.about.outcome_columns
+    return name == OUTCOME if is_derived(run, name) else source_column(run, name) in run.about.outcome_columns
 
 
 @memoized
@@ -60,10 +65,17 @@ def numbers(run: Run, name: str) -> Floats:
     return (column.dt.epoch("d") if column.dtype == pl.Datetime else column).cast(pl.Float64).to_numpy()
 
 
+@memoized
+def instants(run: Run, name: str) -> Floats:
+    """What a range compares: a date column in microseconds since 1970, and any other as its numbers."""
+    column = run.column(name)
+    return column.dt.epoch("us").cast(pl.Float64).to_numpy() if column.dtype == pl.Datetime else numbers(run, name)
+
+
 def scale_of(run: Run, name: str) -> ColumnKind:
     """What a filter on this column compares. A column left out of the model can still be filtered."""
     if name not in run.about.columns:
-        return "category"
+        return "number" if name in RANKINGS else "category"
     kind = run.about.columns[name]
     if kind != "ignored":
         return kind

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
@@ -10,10 +10,10 @@ import numpy as np
 
 from coverlens.engine.core.arrays import Mask
 from coverlens.engine.core.errors import InputError, WithheldError
-from coverlens.engine.core.filter import Filter
+from coverlens.engine.core.filter import OUTCOME, Filter
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.names import label_key
-from coverlens.engine.core.text import MISSING
+from coverlens.engine.core.text import MISSING, read_number
 from coverlens.engine.runs import columns
 from coverlens.engine.runs.grouping import OTHER, group_column
 from coverlens.engine.runs.run import Run
@@ -21,28 +21,73 @@ from coverlens.engine.runs.run import Run
 EPOCH = date(1970, 1, 1)
 
 
+ABBREVIATION = re.compile(r"\(groups-(\w+)-([0-9a-f]{1,60})\)")
+MOST_VALUES_IN_A_LINK = 8
+MOMENT = re.compile(r"\d{4}(-\d\d(-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?)?)?")
+
+
 def matching(run: Run, condition: Filter, rows: slice) -> Mask:
     masks = [_among_values(run, condition, rows)] if condition.values else []
-    if condition.low is not None:
-        edge = _edge(run, condition, condition.low, is_end=False)
-        masks.append(columns.numbers(run, condition.column)[rows] >= edge)
-    if condition.high is not None:
-        edge = _edge(run, condition, condition.high, is_end=True)
-        masks.append(columns.numbers(run, condition.column)[rows] <= edge)
+    if condition.low or condition.high:
+        low, high = edges(run, condition)
+        values = columns.instants(run, condition.column)[rows]
+        masks.append((values >= low) & (values <= high))
     return np.logical_and.reduce(masks)
 
 
-def _both(run: Run, condition: Filter, other: "Filter") -> "Filter":
+def edges(run: Run, condition: Filter) -> tuple[float, float]:
+    low = _edge(run, condition, condition.low, is_end=False) if condition.low else -math.inf
+    return low, _edge(run, condition, condition.high, is_end=True) if condition.high else math.inf
+
+
+def _both(run: Run, first: Filter, second: Filter) -> Filter:
     """The rows of both filters, which are on one column and share some."""
-    own = set(map(label_key, condition.values))
-    values = tuple(value for value in other.values if label_key(value) in own) or other.values or condition.values
-    low = max(
-        filter(None, [condition.low, other.low]), key=lambda text: _edge(run, condition, text, False), default=None
-    )
-    high = min(
-        filter(None, [condition.high, other.high]), key=lambda text: _edge(run, condition, text, True), default=None
-    )
-    return Filter(condition.column, values, low, high)
+    values = first.values or second.values
+    if first.column == OUTCOME:  # a row has several marks, and must have all that are named
+        values = tuple(dict.fromkeys([*first.values, *second.values]))
+    elif first.values and second.values:
+        values = tuple(dict.fromkeys([*_inside(run, second, first), *_inside(run, first, second)]))
+    low = max(filter(None, [first.low, second.low]), key=lambda text: _edge(run, first, text, False), default=None)
+    high = min(filter(None, [first.high, second.high]), key=lambda text: _edge(run, first, text, True), default=None)
+    return Filter(first.column, values, low, high)
+
+
+def _inside(run: Run, condition: Filter, other: Filter) -> Iterator[str]:
+    """Its values whose rows the other's all keep. A rare label lies inside “(other)”, and a number inside a bin."""
+    labels, named = columns.groups(run, condition.column).labels, set(other.values)
+    for value in condition.values:
+        if value in named:
+            yield value
+        elif not named.union([value]).issubset(labels):
+            own = _among_values(run, Filter(condition.column, (value,)), slice(None))
+            if _among_values(run, other, slice(None))[own].all():
+                yield value
+
+
+def abbreviated(run: Run, condition: Filter) -> Filter:
+    """Many groups as one short value, so that a link can hold them. It is valid for this run alone."""
+    if len(condition.values) <= MOST_VALUES_IN_A_LINK:
+        return condition
+    places = {label: place for place, label in enumerate(columns.groups(run, condition.column).labels)}
+    bits = sum({1 << places[value] for value in condition.values if value in places})
+    rest = [value for value in condition.values if value not in places]
+    return replace(condition, values=(f"(groups-{run.id[:6]}-{bits:x})", *rest)) if bits else condition
+
+
+def expanded(run: Run, condition: Filter) -> Filter:
+    values: list[str] = []
+    for value in condition.values:
+        if not (found := ABBREVIATION.fullmatch(value)):
+            values.append(value)
+            continue
+        labels = columns.groups(run, condition.column).labels
+        members = [label for place, label in enumerate(labels) if int(found[2], 16) >> place & 1]
+        if found[1] != run.id[:6] or not members:
+            raise InputError(f"The filter on “{condition.column}” lists groups of another run.")
+        if not columns.rare_labels(run, condition.column).isdisjoint(members):
+            raise WithheldError("This run's rows are not public, and this filter lists groups too small to name.")
+        values += members
+    return replace(condition, values=tuple(values))
 
 
 def _among_values(run: Run, condition: Filter, rows: slice) -> Mask:
@@ -63,10 +108,7 @@ def _among_values(run: Run, condition: Filter, rows: slice) -> Mask:
 def _equal(run: Run, condition: Filter, value: str) -> Mask:
     """A number or date that is not itself the label of a group."""
     if columns.scale_of(run, condition.column) != "category" and value != MISSING:
-        values = columns.numbers(run, condition.column)
-        found = (values >= _edge(run, condition, value, is_end=False)) & (
-            values <= _edge(run, condition, value, is_end=True)
-        )
+        found = matching(run, Filter(condition.column, (), value, value), slice(None))
         if found.any():
             return found
     raise InputError(f"The column “{condition.column}” has no value “{value}”. Remove that filter, or correct it.")
@@ -76,12 +118,9 @@ def _edge(run: Run, condition: Filter, text: str, is_end: bool) -> float:
     scale = columns.scale_of(run, condition.column)
     if scale == "category":
         raise InputError(f"“{condition.column}” holds labels, so it takes no range. Filter it by value.")
-    try:
-        edge = _day(text, is_end) if scale == "date" else float(text)
-    except ValueError:
-        edge = math.nan
+    edge = _instant(text, is_end) if scale == "date" else read_number(text)
     if math.isnan(edge):
-        example = "a date such as 2024-03-31" if scale == "date" else "a number such as 1250.5"
+        example = "a date such as 2024-03-31 or 2024-03-31 18:30" if scale == "date" else "a number such as 1250.5"
         raise InputError(f"“{text}” cannot filter “{condition.column}”: write {example}.")
     return edge
 
@@ -89,7 +128,9 @@ def _edge(run: Run, condition: Filter, text: str, is_end: bool) -> float:
 def require_common_values(run: Run, filters: Sequence[Filter]) -> None:
     """Where the rows are withheld, a rare value gets the same answer as one that the column does not have."""
     least = run.about.smallest_group
-    for column, value in ((each.column, value) for each in filters for value in each.values if least):
+    for column, value in (
+        (each.column, value) for each in filters for value in each.values if least and each.column != OUTCOME
+    ):
         try:
             count = matching(run, Filter(column, (value,)), slice(None)).sum()
         except InputError:
@@ -116,21 +157,22 @@ def narrowed(run: Run, filters: Sequence[Filter], conditions: Sequence[Filter]) 
     """One filter for each column, keeping the rows that both `filters` and `conditions` keep."""
     by_column = {each.column: each for each in filters}
     for condition in conditions:
-        by_column[condition.column] = _both(run, by_column.get(condition.column, condition), condition)
-    return list(by_column.values())
+        earlier = by_column.get(condition.column)
+        by_column[condition.column] = _both(run, earlier, condition) if earlier else condition
+    return [abbreviated(run, each) for each in by_column.values()]
 
 
 def day_text(day: float) -> str:
     return (EPOCH + timedelta(days=int(day))).isoformat()
 
 
-def _day(text: str, is_end: bool) -> float:
-    """A year or a month stands for its first day, or at the end of a range for its last."""
-    if not re.fullmatch(r"\d{4}(-.+)?", text.strip()):
+def _instant(text: str, is_end: bool) -> float:
+    """A year, a month, a day or a minute stands for its first microsecond, or at the end of a range for its last."""
+    try:
+        period = np.datetime64(text.strip() if MOMENT.fullmatch(text.strip()) else "no date")
+    except ValueError:
         return math.nan
-    period = np.datetime64(text.strip())
-    day = (period + 1).astype("datetime64[D]") - 1 if is_end and "T" not in str(period) else period
-    return float(day.astype("datetime64[D]").astype(int))
+    return float((period + is_end).astype("datetime64[us]").astype(int) - is_end)
 
 
 @memoized

@@ -1,5 +1,6 @@
 """The outcomes of intervals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -36,6 +37,9 @@ class IntervalOutcomes(Outcomes):
         below = actual < lower
         side = below.view(np.uint8) + ((actual > upper) > below).view(np.uint8) * np.uint8(ABOVE)
         return cls(actual, side, measures, unbounded, ends, bounds, alpha)
+
+    def marks(self) -> dict[str, Callable[[], Mask]]:
+        return super().marks() | {"crossed": lambda: self.bounds.repaired}
 
     def scores(self, baseline: Floats) -> tuple[Floats, Floats]:
         tail = self.alpha / sum(self.ends)

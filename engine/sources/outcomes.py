@@ -1,8 +1,10 @@
 """How each row turned out, in the terms that every query understands: covered, size and score."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from coverlens.engine.core.arrays import Floats, Ints, Mask
@@ -25,6 +27,18 @@ class Outcomes(ABC):
     @property
     def covered(self) -> Mask:
         return self.side == COVERED
+
+    def marks(self) -> dict[str, Callable[[], Mask]]:
+        """The values of a filter on the outcome."""
+        unbounded = np.zeros(len(self.side), dtype=bool) if self.unbounded is None else self.unbounded
+        return {
+            "covered": lambda: self.covered,
+            "below": lambda: self.side == BELOW,
+            "above": lambda: self.side == ABOVE,
+            "bounded": lambda: ~unbounded,
+            "unbounded": lambda: unbounded,
+            "not zero": lambda: self.actual != 0,
+        }
 
     @abstractmethod
     def scores(self, baseline: Floats) -> tuple[Floats, Floats]:

@@ -46,6 +46,14 @@ class Store:
             self._drop_unowned_cache()
             self.runs.staging.clear_if_free(run_id)
 
+    def delete(self, shelf: Shelf, record_id: str) -> None:
+        if shelf is self.runs:
+            self.delete_run(record_id)
+            return
+        shelf.delete(record_id)
+        with writing(self.home):
+            self._forget_jobs(record_id)
+
     def expire(self) -> None:
         """Removes uploads, ended jobs and unfinished runs' folds after a day. Safe at any time, and never raises."""
         for step in (self._expire_uploads, self._jobs.expire, self._expire_unfinished, self._drop_unowned_cache):
@@ -71,15 +79,20 @@ class Store:
         self._jobs.remove(sweep_job_id(run_id))
         self.sweeps.delete(run_id)
         self.sweeps.staging.clear_if_free(run_id)
+        self._forget_jobs(run_id)
+        forget(self.cache, run_id, stored=self.runs)
+
+    def _forget_jobs(self, record_id: str) -> None:
         jobs = self._jobs.all()
-        needed = self._uploads_of([job for job in jobs if job.active or job.result in self.runs])
-        spare = self._uploads_of([job for job in jobs if job.result == run_id]) - needed
+        needed = self._uploads_of(
+            [job for job in jobs if job.active or job.result in self.runs or job.result in self.studies]
+        )
+        spare = self._uploads_of([job for job in jobs if job.result == record_id]) - needed
         for upload_id in spare:
             self._uploads.remove(upload_id)
         for job in jobs:
-            if job.result == run_id or self._uploads_of([job]) & spare:
+            if job.result == record_id or self._uploads_of([job]) & spare:
                 self._jobs.remove(job.id)
-        forget(self.cache, run_id, stored=self.runs)
 
     def _uploads_of(self, jobs: Collection[Job]) -> set[str]:
         """By folder name, since servers may mount one store at different paths."""

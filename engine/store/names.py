@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from coverlens.engine.core.errors import StoreError
 from coverlens.engine.store.files import write_json
+from coverlens.engine.store.labels import Label
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,8 @@ class Pointer:
     """None once the record is deleted."""
     renamed: bool = False
     """Whether the record has since given the name up."""
+    public: bool = False
+    """Whether visitors could follow it until it was given up or deleted, and so may learn what became of it."""
 
 
 class Names:
@@ -41,16 +43,17 @@ class Names:
         self._folder.mkdir(parents=True, exist_ok=True)
         write_json(self._path(name), asdict(pointer))
 
-    def forget(self, record_id: str, still_carried: Iterable[str]) -> None:
-        """A pointer is kept only while it stops its name from falling back to an older record."""
-        needed = set(map(self._path, still_carried))
+    def forget(self, record_id: str, label: Label) -> None:
+        """Its id and its names then say that it was deleted. Their files hold neither."""
+        published = set(map(self._path, label.public_names))
         for path in self._folder.glob("*.json"):
             with suppress(ValueError, TypeError, KeyError):
-                meant = _read(path).id
-                if meant in (record_id, None) and path not in needed:
-                    path.unlink()
-                elif meant == record_id:
-                    write_json(path, asdict(Pointer(None)))
+                if (pointer := _read(path)).id == record_id:
+                    write_json(
+                        path, asdict(Pointer(None, public=label.public and (pointer.public or path in published)))
+                    )
+        if not self.has(record_id):
+            self.set(record_id, Pointer(None, public=label.public))
 
     def _path(self, name: str) -> Path:
         return self._folder / f"{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:32]}.json"
@@ -58,4 +61,4 @@ class Names:
 
 def _read(path: Path) -> Pointer:
     keys = json.loads(path.read_bytes())
-    return Pointer(None if keys["id"] is None else str(keys["id"]), keys["renamed"] is True)
+    return Pointer(None if keys["id"] is None else str(keys["id"]), keys["renamed"] is True, keys.get("public") is True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from coverlens.engine.core.errors import NotFoundError, StoreError
+from coverlens.engine.core.errors import DeletedError, NotFoundError, StoreError
 from coverlens.engine.core.spec import Labels
 from coverlens.engine.store.entry import Entry, read_entry
 from coverlens.engine.store.files import locked, sync, write_json, writing
@@ -52,7 +52,16 @@ class Shelf:
             return named
         if named and reference in named.label.public_names:
             return named.for_visitors()
-        raise NotFoundError(self._what_became_of(reference, public_only))
+        raise self._what_became_of(reference, public_only)
+
+    def renamed(self, name: str, public_only: bool = False) -> Entry | None:
+        """The record that last had this name, if it now has another."""
+        with suppress(StoreError):
+            pointer = self._names.get(name)
+            if pointer and pointer.renamed and pointer.id and pointer.id in self:
+                is_open = not public_only or (pointer.public and self._entry(pointer.id).public)
+                return self.find(pointer.id, public_only) if is_open else None
+        return None
 
     def named(self, name: str) -> Entry | None:
         """The record that this name means. None if that is unknown, for a fault that `find` explains."""
@@ -108,16 +117,16 @@ class Shelf:
                 return
             self._give(changes.name, record_id, label)
             if old != changes.name and (meant := self.named(old)) and meant.id == record_id:
-                self._names.set(old, Pointer(record_id, renamed=True))
+                self._names.set(old, Pointer(record_id, renamed=True, public=old in before.public_names))
 
     def delete(self, record_id: str) -> None:
         if record_id not in self:
             return
-        with self.staging.claim(record_id), suppress(NotFoundError), self._changing(record_id):
+        with self.staging.claim(record_id), suppress(NotFoundError), self._changing(record_id) as label:
             shutil.rmtree(self.staging.place(record_id), ignore_errors=True)
             (self._records / record_id).rename(self.staging.place(record_id))
             self._discard_staged(record_id)
-            self._names.forget(record_id, (name for entry in self.entries() for name in entry.names))
+            self._names.forget(record_id, label)
 
     def clear_leftovers(self) -> None:
         for record_id in self.staging.leftovers():
@@ -137,18 +146,21 @@ class Shelf:
         """Format 1 kept no pointers: there a name means the newest record that carries it."""
         return self._names.get(name) or next((Pointer(e.id) for e in self.entries() if name in e.names), None)
 
-    def _what_became_of(self, name: str, public_only: bool) -> str:
-        """For visitors it follows from public labels alone, so private, deleted and renamed read alike."""
+    def _what_became_of(self, name: str, public_only: bool) -> NotFoundError:
+        """Visitors are told only of what was public, so a private record reads like one that never was."""
         earlier = [entry.id for entry in self.entries(public_only) if name in entry.names][:MOST_EARLIER_IDS]
         others = f" Others that had the name open by id: {', '.join(earlier)}." if earlier else ""
-        pointer = None if public_only else self._pointer(name)
-        if pointer and pointer.id and pointer.id in self:
-            return f"The {self.noun} “{name}” was renamed “{self._entry(pointer.id).name}” ({pointer.id}).{others}"
-        if pointer:
-            return f"The {self.noun} that “{name}” meant was deleted.{others}"
+        pointer = None
+        with suppress(*[StoreError] * public_only):
+            pointer = self._pointer(name)
+        if pointer and not public_only and pointer.id and pointer.id in self:
+            new_name = self._entry(pointer.id).name
+            return NotFoundError(f"The {self.noun} “{name}” was renamed “{new_name}” ({pointer.id}).{others}")
+        if pointer and (not public_only or (pointer.public and pointer.id is None)):
+            return DeletedError(f"The {self.noun} “{name}” was deleted.{others}")
         if earlier:
-            return f"“{name}” no longer leads to a public {self.noun}.{others}"
-        return f"There is no {self.noun} “{name}”. It may have been deleted, or the link mistyped."
+            return NotFoundError(f"“{name}” no longer leads to a public {self.noun}.{others}")
+        return NotFoundError(f"There is no {self.noun} “{name}”. Check its spelling.")
 
     @contextmanager
     def _labelling(self) -> Iterator[None]:

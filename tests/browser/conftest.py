@@ -11,17 +11,26 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="module")
-def browser():
+def launched(name):
     with sync_playwright() as playwright:
         try:
-            path = shutil.which("chromium") or shutil.which("chromium-browser")
-            chromium = playwright.chromium.launch(executable_path=path, args=QUIET)
+            if name == "firefox":  # the system's own, through WebDriver BiDi
+                path = shutil.which("firefox-esr") or shutil.which("firefox")
+                browser = playwright.firefox.launch(channel="moz-firefox" if path else None, executable_path=path)
+            else:
+                path = shutil.which("chromium") or shutil.which("chromium-browser")
+                browser = playwright.chromium.launch(executable_path=path, args=QUIET)
         except Error as error:
             refuse = pytest.fail if os.environ.get("CI") else pytest.skip
-            refuse(f"NO BROWSER: put chromium on PATH or run “playwright install chromium” ({error.message[:80]})")
-        yield chromium
-        chromium.close()
+            refuse(f"NO BROWSER: put {name} on PATH or run “playwright install {name}” ({error.message[:80]})")
+        yield browser
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def browser(request):
+    """A module that parametrises this indirectly runs in Firefox too."""
+    yield from launched(getattr(request, "param", "chromium"))
 
 
 @pytest.fixture(scope="module")
@@ -43,10 +52,15 @@ def visit(browser):
         if urlsplit(request.url).scheme in ("http", "https") and urlsplit(request.url).hostname != "127.0.0.1":
             problems.append(request.url)
 
-    def open_page(url, **options):
-        contexts.append(browser.new_context(permissions=["clipboard-read", "clipboard-write"], **options))
+    def open_page(url, expected="\0", **options):
+        is_firefox = browser.browser_type.name == "firefox"
+        own = {} if is_firefox else {"permissions": ["clipboard-read", "clipboard-write"]}
+        contexts.append(browser.new_context(**own | options))
         page = contexts[-1].new_page()
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on(
+            "console",
+            lambda message: message.type == "error" and expected not in message.text and problems.append(message.text),
+        )
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("request", watch)
         page.goto(url)

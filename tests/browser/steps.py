@@ -1,6 +1,9 @@
 from contextlib import contextmanager
 
+import pytest
 from playwright.sync_api import expect
+
+IN_BOTH_BROWSERS = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
 
 
 @contextmanager
@@ -33,3 +36,22 @@ def copied_link(page):
 
 def charts_drawn(page):
     expect(page.locator(".chart:not(:has(.main-svg))")).to_have_count(0)
+
+
+def answer_dialogs(page, *replies):
+    """Each reply is a text to enter, True to agree or False to decline. Gives the questions as they are asked."""
+    asked, replies = [], list(replies)
+
+    def reply(dialog):
+        asked.append(dialog.message)
+        given = replies.pop(0)
+        dialog.dismiss() if given is False else dialog.accept(*[given] * (given is not True))
+
+    page.on("dialog", reply)
+    return asked
+
+
+def type_in(page, label, text):
+    control(page, label).locator("input").select_text()
+    page.keyboard.type(text)
+    page.keyboard.press("Enter")

@@ -52,6 +52,7 @@ def test_every_route_as_each_role(copied, private, role, monkeypatch):
         "actions.cancel": "/actions/jobs/old/cancel",
         "actions.sweep": "/actions/runs/shops/sweep",
         "actions.wine": "/actions/wine",
+        "actions.label": "/actions/runs/shops/label?name=shops",
         "actions.delete": "/actions/runs/shops/delete",
     }
     endpoints = {rule.endpoint for rule in client.application.url_map.iter_rules()}

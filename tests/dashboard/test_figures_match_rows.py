@@ -59,7 +59,8 @@ def test_overall_and_subgroups(client, query, level):
     for name in ("region", "kind", "year"):
         groups, text = (
             table(client, "subgroups", f"by={name}&{query}"),
-            page_text(client, f"/runs/shops/subgroups?by={name}&{query}"),
+            page_text(client, f"/runs/shops/subgroups?by={name}&{query}")
+            + page_text(client, f"/runs/shops/subgroups?by={name}&show=small&{query}"),
         )
         assert sum(group["n"] for group in groups) == len(rows)
         for group in groups:

@@ -34,7 +34,7 @@ def test_the_spread_by_luck_is_what_simulation_gives(shops_run):
 def test_a_swept_k_equals_a_run_made_with_that_k(stocked, shops_run, store):
     swept = across_folds(select(shops_run, level=0.8), stocked.sweeps.open(shops_run.id)).filter(k=7)
     direct = select(fit(store, shops(), estimator=LINEAR, folds=7), level=0.8)
-    assert swept["mean_width"].item() == pytest.approx(direct.measures["width"].mean())
+    assert swept["mean_width"].item() == pytest.approx(direct.measures["size"].mean())
     assert swept["fold_spread"].item() == pytest.approx(fold_spread(direct).spread)
 
 

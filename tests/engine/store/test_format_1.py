@@ -55,7 +55,7 @@ def test_runs_labels_sweeps_and_studies_open_whole(old, monkeypatch, read_only):
 )
 def test_its_names_do_not_fall_back(old, change):
     change(old)
-    with pytest.raises(NotFoundError, match="no longer"):
+    with pytest.raises(NotFoundError, match=r"no longer|was deleted"):
         old.runs.find("nightly", public_only=True)
     assert old.runs.find(OLDER, public_only=True).name == "nightly"
 

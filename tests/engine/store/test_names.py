@@ -53,12 +53,11 @@ def test_visitors_get_only_the_names_that_were_published(store):
         (lambda store, run: store.runs.label(run, Labels(public=False)), None),
     ],
 )
-def test_a_name_never_falls_back_and_visitors_cannot_tell_why_it_ended(store, change, message):
+def test_a_name_never_falls_back_and_visitors_learn_only_of_a_deletion(store, change, message):
     old, new = (bring(store, frame, name="nightly", public=True).id for frame in (OLD, NEW))
     change(store, new)
-    assert refusal(store, "nightly", True) == (
-        f"“nightly” no longer leads to a public run. Others that had the name open by id: {old}."
-    )
+    fate = "The run “nightly” was deleted." if new not in store.runs else "“nightly” no longer leads to a public run."
+    assert refusal(store, "nightly", True) == f"{fate} Others that had the name open by id: {old}."
     if message:
         assert message in refusal(store, "nightly") and old in refusal(store, "nightly")
     else:
