@@ -22,7 +22,7 @@
     return Object.assign(document.createElement("a"), { href, textContent: "Sign in" });
   }
 
-  function post(address, file) {
+  function post(address, file, back) {
     const request = new XMLHttpRequest();
     request.open("POST", address);
     request.responseType = "json";
@@ -37,7 +37,8 @@
         return say(refusal, true, request.status === 401 && signInLink());
       }
       if (answer.confirm) return confirm(answer.confirm) && post(withKeys(address, { confirmed: 1 }));
-      if (answer.load) location.assign(answer.load);
+      if (back) go(withKeys(back, { upload: answer.upload }));
+      else if (answer.load) location.assign(answer.load);
       else if (answer.go) go(answer.go);
       else if (answer.list && answer.list !== location.pathname) go(answer.list);
       else refresh();
@@ -58,7 +59,7 @@
     const zone = document.querySelector("[data-upload]")?.dataset;
     if (!zone || !file) return;
     if (file.size > Number(zone.limit)) return say(zone.refusal, true);
-    post(withKeys(zone.upload, { name: file.name }), file);
+    post(withKeys(zone.upload, { name: file.name }), file, zone.back);
   }
 
   async function copy(path) {

@@ -8,6 +8,8 @@ SECTIONS = {
     "bounds": "CV+ bounds",
     "whole_run": "A whole audit",
     "sharpness": "Interval score against the reference recipe",
+    "mending": "Mending",
+    "predicting": "Predicting",
     "views": "Views",
     "first_chart": "In the browser",
     "scale": "Large and awkward inputs",

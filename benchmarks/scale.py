@@ -79,7 +79,7 @@ def _xlsx_upload(frame: pl.DataFrame) -> Line:
     with scratch_store() as store:
         client, path = client_for(store), store.home.parent / "cars.xlsx"
         frame.write_excel(path)
-        form = client.post("/actions/upload?name=cars.xlsx", data=path.read_bytes()).json["go"]
+        form = "/new?upload=" + client.post("/actions/upload?name=cars.xlsx", data=path.read_bytes()).json["upload"]
         preview = ask(client, form)[0]
         job = client.post(form.replace("/new", "/actions/start") + "&target=Price").json["job"]
         waited = timed(lambda: wait_for(lambda: client.get(f"/api/jobs/{job}.json").json["result"]))

@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from coverlens.engine.audit.results import Finding, Overall
     from coverlens.engine.core.errors import CoverlensError, InputError, NotApplicableError, NotFoundError, StoreError
     from coverlens.engine.queries.judging import Check
-    from coverlens.making import audit, fit, open
+    from coverlens.making import audit, fit, open, verify
     from coverlens.results import Audit
 
 __all__ = [
     "Audit", "Check", "CoverlensError", "Finding", "InputError", "NotApplicableError", "NotFoundError", "Overall",
-    "StoreError", "audit", "fit", "open",
+    "StoreError", "audit", "fit", "open", "verify",
 ]  # fmt: skip
 _HOMES = "engine.core.errors", "engine.audit.results", "engine.queries.judging", "results", "making"
 

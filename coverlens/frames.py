@@ -10,6 +10,7 @@ import polars as pl
 
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.names import column_key, find_column
+from coverlens.engine.predicting.batches import beside
 from coverlens.engine.reading.notes import Notes
 from coverlens.engine.reading.sheet import check_size, distinct_names
 
@@ -100,6 +101,15 @@ class Columns:
         if is_counted or not (self.has_pandas_frame and own.is_unique and index.isin(own).all()):
             raise InputError(f"The index of {keyword} does not line up with that of the other data. {ALIGN}")
         return values.reindex(index)
+
+    def followed_by(self, data: Any, added: pl.DataFrame) -> Any:
+        """The caller's own frame, with more columns. One of its own that has such a name gives it up."""
+        if self.has_pandas_frame:
+            labels = beside(list(data.columns), added.columns)
+            own = data if labels == list(data.columns) else data.set_axis(labels, axis=1)
+            return own.assign(**{column.name: column.to_numpy(writable=True) for column in added})
+        own = pl.DataFrame(dict(zip(beside(self.named, added.columns), self.named.values(), strict=True)))
+        return self.kind.of(own.hstack(added))
 
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame(self.named).rechunk()

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from coverlens.engine.building import pipeline
+from coverlens.engine.bundles import verifying
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.flags import worded_for
 from coverlens.engine.core.names import resolve_column
@@ -28,7 +29,7 @@ Data = Any
 """A pandas, Polars or Arrow frame, a dict of columns, a 2-D array, or the path of a file or a spec."""
 Column = Any
 """A column's name, or one value for each row."""
-COLUMN_KEYS = "target", "actual", "lower", "upper", "time", "origin", "group"
+COLUMN_KEYS = "target", "actual", "lower", "upper", "predicted", "time", "origin", "group"
 RESHAPING_KEYS = "filter", "derive", "rename"
 
 
@@ -92,6 +93,11 @@ def open(run: str) -> Audit:
     return Audit(store, store.runs.find(run).id)
 
 
+def verify(path: str | os.PathLike[str]) -> verifying.Verification:
+    """Works out a bundle's figures again from its rows. The result is true if nothing was altered."""
+    return verifying.verify(Path(path))
+
+
 def _pairs(intervals: Any, count: int) -> list[dict[str, Any]]:
     if isinstance(intervals, tuple) and len(intervals) == 2:  # MAPIE's points and intervals, or both bounds
         if np.ndim(intervals[1]) == 1 and count == 1:
@@ -119,7 +125,17 @@ def _make(kind: type[RunSpec | ImportSpec], data: Data, keys: dict[str, Any], es
         print(*made.remarks(spec, store.runs), sep="\n", file=sys.stderr)
     frames = table.kind if table else FrameKind()
     keeps_its_rows = not (spec.filter or getattr(spec, "test", None))
-    return Audit(store, made.id, _frames=frames if keeps_its_rows else replace(frames, index=None))
+    frames = frames if keeps_its_rows else replace(frames, index=None)
+    return Audit(store, made.id, _frames=frames, _trusted=_packages(getattr(spec, "estimator", None), estimator))
+
+
+def _packages(path: str | None, estimator: Any) -> frozenset[str]:
+    """Code that the caller has chosen to run already."""
+    if not path:
+        return frozenset()
+    from coverlens.engine.fitting.models.storage import MODEL_LIBRARIES, packages_of
+
+    return frozenset({path.replace(":", ".").partition(".")[0], *packages_of(estimator)}).difference(MODEL_LIBRARIES)
 
 
 def _is_path(value: Any) -> bool:
@@ -177,7 +193,25 @@ def _given_model(estimator: Any, spec: Any, data: Data, test: Data, table: Colum
         _narrowed(data, table.own, names),
         *([] if test is None else [_narrowed(test, Columns.of(test).own, names)]),
     ]
-    return GivenModel.of(estimator, frames, names)
+    tables = [table, *([] if test is None else [Columns.of(test)])]
+    cells = [pl.DataFrame({name: each.named[resolve_column(name, each.own)] for name in names}) for each in tables]
+    return replace(
+        GivenModel.of(estimator, frames, names),
+        native=_native(frames[0]),
+        cells=pl.concat(cells, how="vertical_relaxed"),
+    )
+
+
+def _native(frame: Any) -> Any:
+    from coverlens.engine.fitting.models.native import Native
+
+    library = type(frame).__module__.partition(".")[0]
+    if hasattr(frame, "iloc"):
+        labels = [label if isinstance(label, int | tuple) else str(label) for label in frame.columns.tolist()]
+        return Native(library="pandas", labels=labels, dtypes=[*map(str, frame.dtypes)], is_understood=False)
+    return Native.model_validate(
+        {"library": library if library in ("numpy", "pyarrow") else "polars", "is_understood": False}
+    )
 
 
 def _narrowed(data: Data, own: list[str], names: list[str]) -> Any:

@@ -7,24 +7,30 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import polars as pl
+
+from coverlens.engine.audit.remedy import remedy
 from coverlens.engine.audit.results import Finding, Overall, Summary, Verdict
 from coverlens.engine.audit.rows import export_positions, export_rows
 from coverlens.engine.audit.summary import require_rows
+from coverlens.engine.building import pipeline
 from coverlens.engine.core.address import Address
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.filter import Filter
 from coverlens.engine.core.flags import worded_for
-from coverlens.engine.core.spec import given
+from coverlens.engine.core.spec import MendSpec, ReviewSpec, Trust, given
 from coverlens.engine.core.text import MISSING
-from coverlens.engine.queries import tables
+from coverlens.engine.predicting.batches import predict_frame
+from coverlens.engine.queries import predicting, tables
 from coverlens.engine.queries.context import PAGE_KEYS, RunContext, compared
 from coverlens.engine.queries.judging import Check, check_run, summary_of
+from coverlens.engine.queries.reviewing import add_review
 from coverlens.engine.runs.columns import resolve_grouping
 from coverlens.engine.runs.filters import matching_all, narrowed
 from coverlens.engine.store import Store
 from coverlens.engine.store.entry import Entry
-from coverlens.frames import FrameKind
-from coverlens.notebook import audit_html
+from coverlens.frames import Columns, FrameKind
+from coverlens.notebook import audit_html, progress
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -42,6 +48,8 @@ class Audit:
     _frames: FrameKind = field(default_factory=FrameKind, compare=False)
     _by_level: Mapping[float, str] = field(default_factory=dict, compare=False)
     """The runs of the other levels that were imported with it."""
+    _trusted: frozenset[str] = field(default=frozenset(), compare=False)
+    """The packages behind an estimator that this caller passed in."""
 
     @property
     def name(self) -> str:
@@ -145,6 +153,58 @@ class Audit:
         address = self._address.changed(method=None, calibrate=None)
         sides = compared(RunContext(self._store, earlier, address), after)
         return telling.document(comparison.compare(*(side.selection for side in sides)))
+
+    @worded_for("python")
+    def mend(self, by: str | Sequence[str] = (), name: str | None = None, **labels: bool) -> Self:
+        """A new run with margins for all that falls short, or for the groups of `by`. If nothing does, this one."""
+        view = {key: self._address.get(key) for key in ("level", "method", "calibrate")}
+        with progress() as report:
+            made = pipeline.make_mend(
+                MendSpec.parse(given(view | labels | {"by": by, "name": name})), self.id, self._store, report
+            )
+        address = self._address.changed(dict.fromkeys([*view, "evidence"]))
+        return self if made.is_unchanged else replace(self, id=made.id, _address=address, _by_level={})
+
+    def before_and_after(self) -> Any:
+        """For a mended run, a row for each shortfall and then each group: its figures, and those `_before`."""
+        return self._frames.of(tables.mend_table(remedy(self._context().selection)))
+
+    def margins(self, path: str | os.PathLike[str] | None = None) -> dict[str, Any]:
+        """A mended run's margins. With a path, they are written there as JSON too."""
+        if path is not None:
+            predicting.save_margins(self._context(), Path(path))
+        return predicting.margins_of(self._context())
+
+    @worded_for("python")
+    def predict(self, new: Any, trust: str | Sequence[str] = ()) -> Any:
+        """The frame or file as it came, with `lower`, `upper` and the cautions. It needs no target."""
+        predictor = predicting.predictor_of(self._context(), self._trusted.union(Trust.parse({"trust": trust}).trust))
+        with progress() as report:
+            if isinstance(new, str | os.PathLike):
+                content = b"".join(predicting.Predicted(predictor, Path(new), report).parquet())
+                return self._frames.of(pl.read_parquet(content))
+            table = Columns.of(new, predictor.schema.columns)
+            if not table.named or not (frame := table.frame()).height:
+                raise InputError("There are no new rows to predict.")
+            return table.followed_by(new, predict_frame(predictor, frame, report))
+
+    @worded_for("python")
+    def review(self, reviewer: str, **entry: Any) -> dict[str, Any]:
+        """Adds one entry, about this view: `approve=True`, `reject=True`, `accept=FINDING` or `note=TEXT`."""
+        entry = {key: value.id if isinstance(value, Finding) else value for key, value in entry.items()}
+        entry |= {"until": str(entry["until"])} if entry.get("until") else {}
+        spec = ReviewSpec.parse(given(entry | {"reviewer": reviewer}))
+        return add_review(self._store, self._entry, self._address, spec).model_dump(mode="json")
+
+    def reviews(self) -> Any:
+        """A row for each entry, oldest first."""
+        return self._frames.of(tables.reviews(self._context()))
+
+    def bundle(self, path: str | os.PathLike[str]) -> str:
+        """Writes the whole run's evidence as a zip file, and gives its fingerprint."""
+        from coverlens.dashboard.bundle import save_bundle
+
+        return save_bundle(self._context(), Path(path))
 
     def serve(self, port: int = 0, browser: bool = True) -> "Link":
         """Starts the dashboard in the background, on this machine only, and gives this view's address."""

@@ -6,6 +6,7 @@ through the `Visitor` that it made.
 
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Any
 from urllib.parse import urlsplit
 
 from flask import g, request
@@ -43,6 +44,8 @@ class Visitor:
     role: Role
     can_sign_in: bool = False
     signed_in: bool = False
+    user: str | None = None
+    """Their name, under single sign-on."""
 
     @property
     def can_edit(self) -> bool:
@@ -78,7 +81,8 @@ class Visitor:
 
     def context(self, entry: Entry, address: Address) -> RunContext:
         """The one way to a run's content, so that nothing can forget what is withheld."""
-        return RunContext(self.store, entry, address, rows_withheld=self.lacks_rows_of(entry))
+        who: dict[str, Any] = {"is_insider": self.role > Role.PUBLIC, "can_edit": self.can_edit, "user": self.user}
+        return RunContext(self.store, entry, address, rows_withheld=self.lacks_rows_of(entry), **who)
 
     def lacks_rows_of(self, entry: Entry) -> bool:
         return self.role == Role.PUBLIC and not entry.public_rows
@@ -149,9 +153,9 @@ def _is_cross_site() -> bool:
 
 
 def _hosted_visitor(store: Store, settings: Environment, role: Role) -> Visitor:
-    if settings.user_header and (user := request.headers.get(settings.user_header, "").strip().casefold()):
+    if settings.user_header and (user := request.headers.get(settings.user_header, "").strip()):
         editors = {name.strip().casefold() for name in settings.editors.split(",")}
-        return Visitor(store, Role.EDITOR if user in editors else Role.VIEWER)
+        return Visitor(store, Role.EDITOR if user.casefold() in editors else Role.VIEWER, user=user)
     passwords = {Role.VIEWER: settings.viewer_password, Role.EDITOR: settings.editor_password}
     more_to_gain = any(password for higher, password in passwords.items() if higher > role)
     return Visitor(store, role, can_sign_in=more_to_gain, signed_in=role > Role.PUBLIC)

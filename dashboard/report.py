@@ -32,7 +32,7 @@ from coverlens.engine.queries.tables import subgroup_column
 def save_report(context: RunContext, output: Path) -> None:
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report is an HTML file, which a browser can print to PDF. End {output.name} in .html.")
-    save(output, [report_html(context).encode()], context)
+    save(output, [report_html(context).encode()], context.store, context.run.about.files)
 
 
 def report_html(context: RunContext) -> str:
@@ -80,7 +80,7 @@ def _printed(declared: RunPage, context: RunContext) -> Iterator[Page]:
             if (subject := " and ".join(filter(None, [subgroup_column(own), own.column("cross")]))) not in printed:
                 printed.add(subject)
                 yield replace(page := declared.show(own), question=f"{page.question} By {subject}")
-    elif declared.in_report and declared.applies(context):
+    elif declared.in_report(context) and declared.applies(context):
         yield declared.show(context)
 
 

@@ -7,6 +7,7 @@ from dash import html
 
 from coverlens.dashboard.access import SignInRequiredError, Visitor, current_visitor
 from coverlens.dashboard.pages.registry import SITE_PAGES, SitePage, run_page_at
+from coverlens.dashboard.pages.review import notes_on_view
 from coverlens.dashboard.shell import shell
 from coverlens.dashboard.ui import blocks
 from coverlens.dashboard.ui.blocks import Node, Page
@@ -134,6 +135,7 @@ def _run_page(context: RunContext) -> Page:
         return Page(NO_ROWS, [blocks.actions(clear)], has_figures=False, question="Nothing to show")
     page = declared.show(context)
     notices = cautions(context) + ([] if declared.name == "overview" else verdict_cautions(context))
+    notices += notes_on_view(context)
     return replace(page, body=[html.Div(notices), *page.body])
 
 

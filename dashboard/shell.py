@@ -4,6 +4,7 @@ from dash import html
 
 from coverlens.dashboard.access import Visitor
 from coverlens.dashboard.pages.registry import RUN_PAGES, SITE_PAGES, run_page_at
+from coverlens.dashboard.pages.review import note_button
 from coverlens.dashboard.ui.blocks import Node, Page, link, opening, simulated_label
 from coverlens.dashboard.ui.controls import (
     NAVIGATE,
@@ -87,7 +88,12 @@ def _run_bar(visitor: Visitor, context: RunContext, has_figures: bool) -> Node:
     report = report.changed({key: address.get(key) for key in ("by", "cross", "x")})
     download = html.A("Download", href=report.href, className="button", title="This audit as a report")
     manage = manage_menu(context.entry, "runs", address) if visitor.can_edit else None
-    share = [copy_link(pinned), download if has_figures else None, manage]
+    share = [
+        copy_link(pinned),
+        download if has_figures else None,
+        note_button(context) if has_figures else None,
+        manage,
+    ]
     return html.Div([*controls, html.Div(share, className="share")], className="run-bar")
 
 

@@ -14,8 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 import coverlens
 from coverlens.dashboard.pages.registry import RUN_PAGES
-from coverlens.engine.reading import read_like
-from coverlens.engine.sources import SOURCES
+from coverlens.engine.sources import SOURCES, source_of
 from coverlens.engine.store import Store
 from tests import support
 from tests.support import LINEAR, ROOT, client_for, days, forecasts, open_run, page_text, page_tree, shops
@@ -37,6 +36,11 @@ def fitted(frame, **settings):
     return coverlens.fit(frame, "sales", by=["kind", "year"], **{"estimator": LINEAR} | settings).id
 
 
+def points():
+    frame = finished(3).with_columns(guess=(pl.col("lo") + pl.col("hi")) / 2).drop("lo", "hi")
+    return coverlens.audit(frame, actual="y", predicted="guess", level=0.9, by=["region", "kind"]).id
+
+
 def flawed():
     row = pl.int_range(pl.len())
     lower = pl.when(row % 9 == 0).then(None).when(row % 40 == 1).then(pl.col("hi") + 1).otherwise("lo")
@@ -54,6 +58,12 @@ KINDS = {
     ),
     "imported": lambda: imported(finished(1)),
     "imported, dated and flawed": lambda: imported(flawed()),
+    "mended": lambda: coverlens.open(fitted(shops(6000))).mend(name="a").id,
+    "mended by one column": lambda: coverlens.open(fitted(shops(6000))).mend(by="size", name="b").id,
+    "a mended import, dated and flawed": lambda: coverlens.open(imported(flawed())).mend(name="c").id,
+    "point predictions": points,
+    "mended point predictions": lambda: coverlens.open(points()).mend(name="d").id,
+    "mended from format 1": lambda: coverlens.open("imported").mend(by="shop", name="e").id,
     "fitted in format 1": lambda: "fitted",
     "imported in format 1": lambda: "imported",
 }
@@ -105,7 +115,7 @@ def test_counts_add_up_and_match_the_rows(view):
 
 
 def every_finding(findings):
-    return [each for finding in findings for each in (finding, *every_finding(finding.includes))]
+    return [each for finding in findings for each in finding.with_included()]
 
 
 def assert_links_open_their_rows(client, run, audit):
@@ -183,8 +193,31 @@ def test_the_menu_has_exactly_the_pages_that_open(shared):
             assert client.get(f"/api/runs/{run.id}/{page.name}.json").status_code == (200 if opens else 400)
 
 
-def test_a_runs_schema_reads_its_own_export_as_it_was_stored(shared, tmp_path):
-    for run in shared[2].values():
-        rows = coverlens.open(run.id).rows().select(run.about.searched)
-        again = read_like(support.write(rows, tmp_path, "later.csv"), run.schema)
-        assert pl.DataFrame(again.columns).equals(rows)
+def test_predicting_the_held_out_rows_gives_the_stored_bounds(shared, tmp_path):
+    """From a CSV file, so that the run's schema must read them again."""
+    for kind, run in shared[2].items():
+        if not source_of(run).can("predictions"):
+            assert kind in ("fitted in format 1", "point predictions")
+            continue
+        audit = coverlens.open(run.id)
+        rows = audit.rows()
+        predicted = audit.predict(
+            support.write(rows.drop("actual", "lower", "upper", run.about.target), tmp_path, "new.csv")
+        )
+        assert predicted.select("lower", "upper").to_numpy() == pytest.approx(
+            rows.select("lower", "upper").to_numpy(), abs=1e-9
+        ), kind
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_bundle_verifies_and_its_spec_makes_the_run_again(shared, tmp_path, kind):
+    run = shared[2][kind]
+    fingerprint = coverlens.open(run.id).bundle(tmp_path / "evidence.zip")
+    result = coverlens.verify(tmp_path / "evidence.zip")
+    assert (result.problems, result.fingerprint) == ([], fingerprint)
+    shutil.unpack_archive(tmp_path / "evidence.zip", tmp_path)
+    command = (tmp_path / "spec.toml").read_text().splitlines()[0].split()[2:]
+    again = json.loads(support.coverlens(tmp_path / "elsewhere", *command, "--json", cwd=tmp_path).stdout)["overall"]
+    expected = run.base.record.document("summary")["overall"]
+    keys = ("n",) if kind == "fitted in format 1" else ("n", "covered", "mean_width")  # its model has changed since
+    assert [again[key] for key in keys] == pytest.approx([expected[key] for key in keys])

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import zipfile
 
+import polars as pl
 import pytest
 
 from tests.support import BIN, ROOT, callback_body, environment, fetch, server, shops, write
@@ -82,6 +83,11 @@ def test_an_installed_copy_audits_and_serves(copied, sources, folder, source, py
     run(BIN / "uv", "pip", "install", "-q", "--python", home, sources[source])
     width = float(run(home / "bin/python", "-c", SCRIPT, cwd=folder, env=environment(folder / "runs")))
     assert audited_width(home / "bin/coverlens", folder) == width
+    shutil.copytree(fixture := ROOT / "tests/fixtures/format-2", folder / "stored")
+    words = "predict", "shops-mended", fixture / "predicted.csv", "-o", "again.csv"  # 3.13 has a newer scikit-learn
+    run(home / "bin/coverlens", *words, cwd=folder, env=environment(folder / "stored/store"))
+    again = pl.read_csv(folder / "again.csv")
+    assert again["upper"].to_list() == pytest.approx(again["upper (input)"].to_list(), rel=1e-9)
     with server(copied.home, f"{home}/bin/coverlens", cwd=folder) as site:
         assets = re.findall(r'(/assets/[^"?]+)', fetch(site.url).decode())
         served = {path.rsplit("/")[-1] for path in assets} | {"report-charts.js"}

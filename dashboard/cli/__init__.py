@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import typer
 
-from coverlens.dashboard.cli import judging, making, serving, using
+from coverlens.dashboard.cli import judging, making, serving, shipping, using
 from coverlens.engine.core.errors import CoverlensError
 from coverlens.engine.store import Store
 
@@ -27,6 +27,11 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "sweep": making.sweep,
     "check": judging.check,
     "compare": judging.compare,
+    "mend": making.mend,
+    "predict": shipping.predict,
+    "review": shipping.review,
+    "bundle": shipping.bundle,
+    "verify": shipping.verify,
     "export": using.export,
     "report": using.report,
     "list": using.list_runs,

@@ -4,10 +4,10 @@ import sys
 from typing import Any
 
 from coverlens.dashboard.cli import options as o
-from coverlens.dashboard.cli.output import print_json, print_summary, printable, progress_bar
+from coverlens.dashboard.cli.output import print_json, print_list, print_summary, printable, progress_bar
 from coverlens.engine.building import pipeline
 from coverlens.engine.core.address import Address
-from coverlens.engine.core.spec import ImportSpec, RunSpec, StudySpec, load_settings
+from coverlens.engine.core.spec import ImportSpec, Labels, MendSpec, RunSpec, StudySpec, given, load_settings
 from coverlens.engine.queries.judging import summary_of
 from coverlens.engine.store import Store
 from coverlens.engine.store.shelf import Shelf
@@ -41,6 +41,23 @@ def folds(source: o.DataOrSpec, as_json: o.Json = False, **flags: Any) -> None:
     _say_how_it_is_labelled(made, spec, store.studies)
 
 
+@o.flags_of(MendSpec)
+def mend(run: o.RunName, as_json: o.Json = False, **flags: Any) -> None:
+    """Give what falls short a margin of its own, as a new run. Nothing is refitted."""
+    from coverlens.engine.audit.remedy import remedy
+    from coverlens.engine.queries.context import RunContext
+
+    spec, store = MendSpec.parse(given(flags)), Store()
+    with progress_bar() as progress:
+        made = pipeline.make_mend(spec, store.runs.find(run).id, store, progress)
+    entry = store.runs.find(made.id)
+    print_summary(summary_of(store, entry, Address()), entry, as_json, with_notes=False)
+    if not (as_json or made.is_unchanged):
+        print_list("Before and after", remedy(RunContext(store, entry, Address()).selection).sentences)
+        print(f"\nBrowse it with “coverlens serve”, at /runs/{entry.id}/mend")
+    _say_how_it_is_labelled(made, spec, store.runs)
+
+
 @o.flags_of(RunSpec, "scheduler")
 def sweep(run: o.RunName, **flags: Any) -> None:
     """Refit a run with other numbers of folds, for its Folds page."""
@@ -59,7 +76,7 @@ def _audit(spec: RunSpec | ImportSpec, as_json: bool) -> None:
     _say_how_it_is_labelled(made, spec, store.runs)
 
 
-def _say_how_it_is_labelled(made: pipeline.Made, asked: pipeline.Spec, shelf: Shelf) -> None:
+def _say_how_it_is_labelled(made: pipeline.Made, asked: Labels, shelf: Shelf) -> None:
     sys.stdout.flush()
     for line in made.remarks(asked, shelf):
         print(printable(line), file=sys.stderr)

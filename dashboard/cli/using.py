@@ -19,10 +19,15 @@ if TYPE_CHECKING:
 
 @o.flags_of(ViewSpec, "level", "method", "calibrate", "filter")
 def export(run: o.RunName, output: o.Output, **flags: Any) -> None:
-    """Write the held-out rows with their intervals, as .parquet or .csv."""
+    """Write the held-out rows with their intervals, as .parquet or .csv; or a mended run's margins, as .json."""
+    from coverlens.engine.queries.predicting import save_margins
     from coverlens.engine.queries.saving import save_rows
 
-    print(f"Wrote {save_rows(_context(run, flags), output):,} rows to {output}")
+    if output.suffix.lower() == ".json":
+        save_margins(context_of(run, flags), output)
+        print(f"Wrote the margins to {output}")
+        return
+    print(f"Wrote {save_rows(context_of(run, flags), output):,} rows to {output}")
 
 
 @o.flags_of(ViewSpec)
@@ -30,7 +35,7 @@ def report(run: o.RunName, output: o.Output, **flags: Any) -> None:
     """Write the audit as one HTML file that opens offline."""
     from coverlens.dashboard.report import save_report
 
-    save_report(_context(run, flags), output)
+    save_report(context_of(run, flags), output)
     print(f"Wrote {output}")
 
 
@@ -98,7 +103,7 @@ def _find_anywhere(store: Store, reference: str) -> tuple[Shelf, Entry]:
     return shelf, shelf.find(reference)  # which says what became of it
 
 
-def _context(reference: str, flags: dict[str, Any]) -> "RunContext":
+def context_of(reference: str, flags: dict[str, Any]) -> "RunContext":
     from coverlens.engine.queries.context import RunContext
 
     store = Store()

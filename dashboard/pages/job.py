@@ -34,6 +34,7 @@ def _state(visitor: Visitor, job: Job, address: Address) -> Page:
         explanation = "You can reload this page or come back later. It opens the result when the audit ends."
         return Page(answer, [blocks.section("Progress", explanation, *body)], polling=True)
     form = Address.parse("/new", job.form, address.prefix).changed(failed=job.id if job.error else None)
+    form = address.bare("runs", job.settings["run"], "mend") if job.kind == "mend" else form
     back = blocks.actions(blocks.link("Back to the settings", form, "button primary"))
     if job.state == "cancelled":
         return Page("The audit was cancelled, and nothing was stored.", [back])
@@ -46,7 +47,9 @@ def _state(visitor: Visitor, job: Job, address: Address) -> Page:
 
 
 def _result(job: Job, address: Address) -> Address:
-    return address.bare("folds" if job.kind in ("wine", "study") else "runs", str(job.result))
+    return address.bare(
+        "folds" if job.kind in ("wine", "study") else "runs", str(job.result), *["mend"] * (job.kind == "mend")
+    )
 
 
 def _outcome_to_read(visitor: Visitor, job: Job, address: Address) -> Page:

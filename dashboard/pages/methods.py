@@ -1,32 +1,19 @@
 """Would another method do better?"""
 
-import polars as pl
-
 from coverlens.dashboard.figures.base import chart, target_legend
-from coverlens.dashboard.figures.coverage import before_and_after, dot_plot
+from coverlens.dashboard.figures.coverage import dot_plot
+from coverlens.dashboard.pages import mend
 from coverlens.dashboard.ui import blocks, controls
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
-from coverlens.engine.audit.methods import Remedy, remedy
+from coverlens.engine.audit.remedy import Remedy, remedy
 from coverlens.engine.audit.view import NO_CALIBRATION
-from coverlens.engine.audit.weak_spots import weak_spots
 from coverlens.engine.audit.wording import METHOD_NAMES, METHOD_PROMISES
-from coverlens.engine.core.address import PAGE_SIZE
-from coverlens.engine.core.text import NO_VALUE, amount, counted, listed, percent
+from coverlens.engine.core.text import NO_VALUE, percent
 from coverlens.engine.queries import tables
 from coverlens.engine.queries.context import RunContext
-from coverlens.engine.runs import columns
 
 WORTH_SWITCHING = 0.01
-REMEDY_COLUMNS = (
-    grid.percent_column("coverage_before", "Before"),
-    grid.percent_column("coverage", "After"),
-    grid.ROWS,
-    grid.verdict_column("verdict_before", "Verdict before"),
-    grid.verdict_column("verdict", "Verdict after"),
-    grid.amount_column("mean_width_before", "Width before"),
-    grid.amount_column("mean_width", "Width after"),
-)
 
 
 def page(context: RunContext) -> Page:
@@ -59,7 +46,7 @@ def page(context: RunContext) -> Page:
     if context.view.rule.calibrate is None:
         return Page(_answer(context, usable), [*body, _invitation(context)])
     result = remedy(context.selection)
-    return Page(_remedy_answer(context, result), [_remedy(context, result), *body])
+    return Page(mend.answer(result), [_remedy(context, result), *body])
 
 
 def _worst_group(row: grid.Row) -> str:
@@ -88,8 +75,7 @@ def _answer(context: RunContext, methods: list[grid.Row]) -> str:
 
 
 def _picker(context: RunContext) -> Node:
-    run = context.run
-    names = [n for n in dict.fromkeys([*run.about.audited, *run.about.searched]) if not columns.follows_outcome(run, n)]
+    names = mend.mendable(context)
     chosen = context.view.rule.calibrate
     options = {NO_CALIBRATION: "Nothing"} | {name: name for name in [*names, *filter(None, [chosen])]}
     return controls.toolbar(controls.select("Calibrate by", "calibrate", options, chosen or NO_CALIBRATION))
@@ -103,44 +89,20 @@ def _invitation(context: RunContext) -> Node:
     return None if context.printing else blocks.section("The remedy: calibrate by group", explanation, _picker(context))
 
 
-def _remedy_answer(context: RunContext, result: Remedy) -> str:
-    was_short = result.groups.filter(verdict_before="short")
-    mended = was_short.filter(pl.col("verdict") != "short")["group"].to_list()
-    left = result.groups.filter(verdict="short")["group"].to_list()
-    effect = f"lifts {listed(mended, most=4)} out of the shortfall" if mended else "has no short group to mend"
-    if left:
-        effect = (f"{effect}, but leaves" if mended else "leaves") + f" {listed(left, most=4)} short"
-    spots = [
-        len(weak_spots(context.selection.under(context.view.with_rule(calibrate=c))).filters)
-        for c in (None, context.view.rule.calibrate)
-    ]
-    if any(spots):
-        effect += (
-            f". Confirmed weak spots go from {spots[0]} to {spots[1]}"
-            if spots[0] != spots[1]
-            else f". The run still has {counted(spots[1], 'weak spot')}"
-        )
-    before, after = result.before["mean_width"], result.after["mean_width"]
-    change = f" ({after / before - 1:+.1%})" if before else ""
-    return (
-        f"Calibrating by {context.view.rule.calibrate} {effect}. Mean width goes from "
-        f"{amount(before)} to {amount(after)}{change}."
-    )
-
-
 def _remedy(context: RunContext, result: Remedy) -> Node:
-    name, groups = str(context.view.rule.calibrate), result.groups
-    rows = (
-        groups if context.printing else groups.slice(context.address.page_start(groups.height), PAGE_SIZE)
-    ).to_dicts()
-    export = context.address.carried_to("api", "runs", context.entry.id, "export.csv")
-    return blocks.section(
-        f"The remedy: calibrate by {name}",
+    explanation = (
         "Each group gets its own margin from its own out-of-fold errors, with no refit. Groups too small for the "
-        "level share one. Every page now shows the mended intervals.",
+        "level share one. Every page now shows these intervals."
+    )
+    if context.view.rule.method == "uncalibrated":
+        explanation = "Choose another method to see what calibration does."
+    export = context.address.carried_to("api", "runs", context.entry.id, "export.csv")
+    return mend.groups_section(
+        context,
+        result,
+        f"The remedy: calibrate by {context.view.rule.calibrate}",
+        explanation,
+        "remedy",
         _picker(context),
-        chart("remedy", before_and_after(rows[:PAGE_SIZE], context.view), f"Coverage by {name}, before and after"),
-        grid.table("Before and after", rows, [grid.text_column("group", name), *REMEDY_COLUMNS]),
-        grid.footer(lambda kind: context.api(f"remedy.{kind}"), context.address, groups.height),
-        blocks.actions(blocks.download("Export the mended intervals", export)),
+        None if context.rows_withheld else blocks.actions(blocks.download("Export these intervals", export)),
     )

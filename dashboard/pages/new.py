@@ -25,7 +25,7 @@ from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import counted, level_text
 from coverlens.engine.reading import read_table
 from coverlens.engine.store.jobs import JobKind
-from coverlens.engine.store.uploads import TOO_LARGE, Uploads
+from coverlens.engine.store.uploads import Uploads
 
 PREVIEW_ROWS = 5_000
 EXAMPLES = 4
@@ -49,6 +49,9 @@ MODES = {
     "import": Mode(
         "import", ImportSpec, "Finished intervals", "the actual value and its two bounds", ("actual", "lower", "upper")
     ),
+    "points": Mode(
+        "import", ImportSpec, "Point predictions", "the actual value and its prediction", ("actual", "predicted")
+    ),
     "study": Mode("study", StudySpec, "For a fold study", "the column to predict", ("target",)),
 }
 LISTS = {"by": "Choose for me", "drop": "Nothing", "features": "All usable columns"}
@@ -60,7 +63,7 @@ def job_request(visitor: Visitor, address: Address) -> tuple[JobKind, dict[str, 
         if not address.get(key):
             raise InputError(f"Choose a column for “{_label(key)}” first.")
     if mode.job == "import" and not address.get("level"):
-        raise InputError("Say which level these intervals promise, such as 95%.")
+        raise InputError("Say which level the intervals are to promise, such as 95%.")
     chosen: dict[str, Any] = {key: address.get(key) for key in (*mode.required, "group", "time", "origin")}
     chosen |= {key: address.all(key) for key in LISTS} | {
         "level": address.number("level") if address.get("level") else 0.9
@@ -121,14 +124,12 @@ def _preview(path: Path, reading: str) -> Table:
 
 
 def _takes_a_file(address: Address, keeps_settings: bool = False) -> dict[str, Any]:
-    """Marks the button that a file is chosen with. A file that is dropped anywhere on the page goes the same way."""
     kept = [
         key
         for key, _ in address.query
         if key in ("mode", "level") or (keeps_settings and key not in ("failed", "name"))
     ]
-    upload = address.at("actions", "upload").without([key for key, _ in address.query if key not in kept])
-    return controls.data(upload=upload.href, limit=str(MAX_UPLOAD_BYTES), refusal=TOO_LARGE)
+    return controls.takes_a_file(address.without([key for key, _ in address.query if key not in kept]))
 
 
 def _drop_zone(address: Address, keeps_settings: bool = False) -> Node:

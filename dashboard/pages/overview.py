@@ -9,12 +9,15 @@ from dash import html
 from coverlens.dashboard.figures import intervals
 from coverlens.dashboard.figures.base import chart
 from coverlens.dashboard.pages.glance import glance
+from coverlens.dashboard.pages.mend import mend_button
+from coverlens.dashboard.pages.review import acceptance_line
 from coverlens.dashboard.ui import blocks
 from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.dashboard.ui.controls import aria
 from coverlens.dashboard.ui.table import footer
+from coverlens.engine.audit.acceptance import Acceptance
 from coverlens.engine.audit.promise import interval_strip, promise_curve
-from coverlens.engine.audit.results import Finding, Overall
+from coverlens.engine.audit.results import Finding, Overall, Summary
 from coverlens.engine.audit.selection import Selection
 from coverlens.engine.audit.summary import summarise
 from coverlens.engine.audit.unanswered import count_unanswered
@@ -22,6 +25,7 @@ from coverlens.engine.audit.view import View, make_view
 from coverlens.engine.core.filter import spelt_out
 from coverlens.engine.core.text import amount, counted, level_text, percent
 from coverlens.engine.queries.context import RunContext
+from coverlens.engine.queries.judging import accepted_findings
 from coverlens.engine.runs.columns import is_derived
 
 MOST_FINDINGS = 12
@@ -29,7 +33,7 @@ MOST_INCLUDED = 8
 MOST_NOTES = 4
 # Decisions that changed which rows or values count, as opposed to how they were spelt.
 TELLING_NOTE = re.compile(
-    r"Read \d|Set aside|Left |The filter|Cells that could not|A number that recurs|.* repeats? another row"
+    r"Read \d|Learned the|Set aside|Left |The filter|Cells that could not|A number that recurs|.* repeats? another row"
 )
 
 
@@ -38,9 +42,10 @@ def page(context: RunContext) -> Page:
     overall = summary.overall
     body = [
         _split(context),
+        _parent(context),
         _gauge(overall, context.view),
         glance(context, summary),
-        _findings(context, summary.findings),
+        _findings(context, summary),
         blocks.section("The figures", None, _tiles(overall), footer(lambda kind: context.api(f"overview.{kind}"))),
         _pictures(context),
         _notes(context),
@@ -56,6 +61,12 @@ def _split(context: RunContext) -> Node:
     return html.P(about.split, className="explain split") if about.forward else None
 
 
+def _parent(context: RunContext) -> Node:
+    link = blocks.link("See before and after.", context.page("mend"), "screen-only")
+    text = "This is a mended run, audited on rows that its margins were not learned from. "
+    return html.P([text, link], className="explain split") if context.run.about.parent else None
+
+
 def provenance(context: RunContext) -> Node:
     about = context.run.about
     settings = {
@@ -66,6 +77,7 @@ def provenance(context: RunContext) -> Node:
             ("Run", f"{context.entry.name} · {context.run.id}"),
             ("Made", about.created.replace("T", " ").replace("+00:00", " UTC")),
             *(("Data", [file["name"], html.Br(), html.Code(f"SHA-256 {file['sha256']}")]) for file in about.files),
+            *([("Mended from", about.parent)] if about.parent else []),
             ("Settings", "; ".join(f"{key}: {setting_text(value)}" for key, value in settings.items())),
             *([("Estimator", about.estimator_object)] if about.estimator_object else []),
             ("Versions", ", ".join(f"{name} {number}" for name, number in about.versions.items())),
@@ -115,9 +127,11 @@ def _gauge(overall: Overall, view: View) -> Node:
     return html.Section([gauge, html.P(caption, className="explain")], className="panel")
 
 
-def _findings(context: RunContext, findings: Sequence[Finding]) -> Node:
+def _findings(context: RunContext, summary: Summary) -> Node:
+    findings = summary.findings
+    accepted = accepted_findings(context.store, context.entry, summary) if context.is_insider else {}
     shown = findings if context.printing else findings[:MOST_FINDINGS]
-    items = [_finding(context, finding) for finding in shown]
+    items = [_finding(context, finding, accepted) for finding in shown]
     if len(findings) > len(shown):
         more = f"{len(findings) - len(shown):,} more are on the Subgroups page and in the report."
         items.append(html.Li(blocks.link(more, context.page("subgroups")), className="verdict note"))
@@ -127,19 +141,24 @@ def _findings(context: RunContext, findings: Sequence[Finding]) -> Node:
     return blocks.section("Findings", None, html.Ul(items, className="findings"), _remedy(context, findings))
 
 
-def _finding(context: RunContext, finding: Finding) -> Node:
-    content = [blocks.link(finding.text, context.linked(finding.link))]
+def _finding(context: RunContext, finding: Finding, accepted: dict[str, Acceptance]) -> Node:
+    content = [blocks.link(finding.text, context.linked(finding.link)), acceptance_line(accepted.get(finding.id))]
     if in_full := spelt_out(finding.conditions):
         content.append(html.Details([html.Summary("In full"), f"{in_full}."], open=context.printing))
     if included := finding.includes:
         shown = included if context.printing else included[:MOST_INCLUDED]
-        items = html.Ul([_finding(context, each) for each in shown], className="findings")
+        items = html.Ul([_finding(context, each, accepted) for each in shown], className="findings")
         content.append(items if context.printing else html.Details([html.Summary(finding.included), items]))
     return html.Li(html.Div(content), className=f"verdict {finding.tone}")
 
 
 def _remedy(context: RunContext, findings: Sequence[Finding]) -> Node:
-    """Calibration works on one column, so it is offered for a shortfall that one column describes."""
+    if not any(finding.tone == "short" for finding in findings):
+        return None
+    if context.can_edit:
+        choose = blocks.link("Choose what to mend", context.page("mend"))
+        return blocks.actions(mend_button(context, "Mend all that falls short"), choose)
+    # Others can make no run, but can see one column calibrated.
     conditions = [finding.conditions for finding in findings if finding.tone == "short"]
     names = [own[0].column for own in conditions if len(own) == 1 and not is_derived(context.run, own[0].column)]
     names = [name for name in names if name != context.run.about.time]

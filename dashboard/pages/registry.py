@@ -11,13 +11,17 @@ from coverlens.dashboard.pages import (
     deciles,
     folds,
     job,
+    mend,
     methods,
     new,
     overview,
+    review,
     rows,
     runs,
     study,
     subgroups,
+    trying,
+    verify,
     weak_spots,
     widths,
 )
@@ -26,9 +30,19 @@ from coverlens.engine.building.pipeline import WINE
 from coverlens.engine.core.address import Address
 from coverlens.engine.queries import tables
 from coverlens.engine.queries.context import RunContext
+from coverlens.engine.queries.reviewing import reviews_of
 from coverlens.engine.sources.source import Ability
 
 RunTable = Callable[[RunContext], pl.DataFrame]
+Test = Callable[[RunContext], bool]
+
+
+def _always(_: RunContext) -> bool:
+    return True
+
+
+def _never(_: RunContext) -> bool:
+    return False
 
 
 @dataclass(frozen=True)
@@ -39,19 +53,19 @@ class RunPage:
     table: RunTable
     more_tables: Mapping[str, RunTable] = field(default_factory=dict)
     needs: Ability | None = None
-    in_report: bool = True
+    in_report: Test = _always
+    in_menu: Test = _always
+    label: str | None = None
 
     @property
     def title(self) -> str:
-        return self.name.replace("-", " ").capitalize()
+        return self.label or self.name.replace("-", " ").capitalize()
 
     def address(self, context: RunContext) -> Address:
         return context.page() if self is RUN_PAGES[0] else context.page(self.name)
 
     def applies(self, context: RunContext) -> bool:
-        return not (self.name == "rows" and context.rows_withheld) and (
-            not self.needs or context.source.can(self.needs)
-        )
+        return self.in_menu(context) and (not self.needs or context.source.can(self.needs))
 
     def show(self, context: RunContext) -> Page:
         return replace(self.build(context), question=self.question)
@@ -81,8 +95,34 @@ RUN_PAGES = (
         {"remedy": tables.calibrated_groups},
         "methods",
     ),
-    RunPage("folds", "How much of this is luck?", folds.page, tables.folds, {"sweep": tables.sweep}, "folds", False),
-    RunPage("rows", "Which ones?", rows.page, tables.rows, in_report=False),
+    RunPage("folds", "How much of this is luck?", folds.page, tables.folds, {"sweep": tables.sweep}, "folds", _never),
+    RunPage(
+        "rows",
+        "Which ones?",
+        rows.page,
+        tables.rows,
+        in_report=_never,
+        in_menu=lambda context: not context.rows_withheld,
+    ),
+    RunPage(
+        "mend",
+        "What does a mend change?",
+        mend.page,
+        tables.mend,
+        in_report=lambda context: bool(context.run.about.parent),
+        in_menu=lambda context: context.is_insider or bool(context.run.about.parent),
+    ),
+    RunPage(
+        "try", "What would it say of one row?", trying.page, tables.tried, {}, "predictions", _never, label="Try it"
+    ),
+    RunPage(
+        "review",
+        "What has been decided?",
+        review.page,
+        tables.reviews,
+        in_report=lambda context: bool(reviews_of(context.store, context.entry)),
+        in_menu=lambda context: context.is_insider,
+    ),
 )
 RUN_TABLES = {name: table for page in RUN_PAGES for name, table in {page.name: page.table, **page.more_tables}.items()}
 SITE_PAGES = (
@@ -90,6 +130,7 @@ SITE_PAGES = (
     SitePage(("compare",), "Compare", "What changed between two runs?", compare.page),
     SitePage(("folds", WINE), "Fold explorer", "How much of a cross-validated score is luck?", study.page),
     SitePage(("new",), "New audit", "New audit", new.page, for_editors=True),
+    SitePage(("verify",), "", "Does this bundle hold what it claims?", verify.page),
     SitePage(("jobs", ""), "", "Background job", job.page),
 )
 

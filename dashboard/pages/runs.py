@@ -129,7 +129,7 @@ def _under_way(jobs: list[Job], address: Address) -> Node:
 
 def _failed(jobs: list[Job], address: Address) -> Node:
     """An audit that has been tried again is no longer a failure."""
-    latest = {job.settings.get("data"): job for job in jobs}
+    latest = {job.settings.get("data") or job.settings.get("run"): job for job in jobs}
     lines = [
         [blocks.link(job.settings.get("name", job.id), address.bare("jobs", job.id)), f": {job.error}"]
         for job in reversed(latest.values())

@@ -8,8 +8,10 @@ from dash import dcc, html
 
 from coverlens.dashboard.ui.blocks import Node, link
 from coverlens.engine.core.address import Address
+from coverlens.engine.core.limits import MAX_UPLOAD_BYTES
 from coverlens.engine.store.audience import quoted_names
 from coverlens.engine.store.entry import Entry
+from coverlens.engine.store.uploads import TOO_LARGE
 
 USUAL_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 PICKER_RUNS = 30
@@ -102,6 +104,13 @@ def manage_menu(entry: Entry, shelf: str, address: Address) -> Node:
     summary = html.Summary("Manage", className="button")
     state = html.Small(f"It is {'public' if entry.public else 'private'}.")
     return html.Details([summary, html.Div([state, *manage_buttons(entry, shelf, address)])], className="menu")
+
+
+def takes_a_file(back: Address) -> dict[str, Any]:
+    """Marks the button that a file is chosen with. A file that is dropped anywhere on the page goes the same way."""
+    return data(
+        upload=back.bare("actions", "upload").href, back=back.href, limit=str(MAX_UPLOAD_BYTES), refusal=TOO_LARGE
+    )
 
 
 def run_label(entry: Entry) -> str:

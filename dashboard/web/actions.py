@@ -7,12 +7,15 @@ from flask import Blueprint, Response, request
 from coverlens.dashboard.access import EDITOR_BLUEPRINT, current_visitor
 from coverlens.dashboard.pages import new
 from coverlens.dashboard.web.api import json_response, request_address
-from coverlens.engine.building.pipeline import WINE
+from coverlens.engine.audit.remedy import mendable_columns, needs_mending
+from coverlens.engine.building.pipeline import WINE, mended_name
+from coverlens.engine.core.address import Address
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.flags import worded_for
 from coverlens.engine.core.limits import MAX_UPLOAD_BYTES
-from coverlens.engine.core.spec import Labels
+from coverlens.engine.core.spec import Labels, ReviewSpec
 from coverlens.engine.jobs.queue import Jobs
+from coverlens.engine.queries.reviewing import add_review
 from coverlens.engine.store import audience
 from coverlens.engine.store.entry import Entry
 from coverlens.engine.store.jobs import sweep_job_id
@@ -29,9 +32,7 @@ def upload() -> Response:
         raise InputError(TOO_LARGE)
     request.max_content_length = MAX_UPLOAD_BYTES + 1
     upload_id = Uploads(current_visitor().store.home).save(request.args.get("name", ""), request.stream)
-    return json_response(
-        {"upload": upload_id, "go": request_address().at("new").changed(upload=upload_id, name=None).href}
-    )
+    return json_response({"upload": upload_id})
 
 
 @routes.post("/actions/start")
@@ -53,6 +54,40 @@ def sweep(reference: str) -> Response:
     visitor = current_visitor()
     run_id = visitor.run(reference).id
     return json_response({"job": Jobs(visitor.store).submit("sweep", {"run": run_id}, sweep_job_id(run_id))})
+
+
+@routes.post("/actions/runs/<reference>/mend")
+def mend(reference: str) -> Response:
+    visitor, address = current_visitor(), request_address()
+    context = visitor.context(visitor.run(reference), address.unfiltered().changed(tolerance=None))
+    rule, by = context.view.rule, mendable_columns(context.run, address.all("by"))
+    if not (by or needs_mending(context.run, context.view)):
+        raise InputError("Nothing in this run is shown to fall short. Choose columns to mend by them all the same.")
+    settings = {
+        "run": context.entry.id,
+        "by": by,
+        **vars(rule),
+        "calibrate": rule.calibrate or address.get("calibrate"),
+    }
+    job_id = Jobs(visitor.store).submit("mend", settings | {"name": mended_name(context.entry)})
+    return json_response({"job": job_id, "go": address.bare("jobs", job_id).href})
+
+
+@routes.post("/actions/runs/<reference>/review")
+def review(reference: str) -> Response:
+    """The form has the keys of a review, and the `view` that it is about."""
+    visitor, keys = current_visitor(), request.values.to_dict()
+    path, _, query = keys.pop("view", "").partition("?")
+    with worded_for("form"):
+        spec = ReviewSpec.parse(keys | ({"reviewer": visitor.user} if visitor.user else {}))
+        view = Address.parse(path, query, request_address().prefix)
+        added = add_review(visitor.store, visitor.run(reference), view, spec, signed_on=bool(visitor.user))
+    return json_response(
+        {
+            "said": "Recorded."
+            + " That date has passed, so it is not in force." * bool(added.until and not added.is_in_force)
+        }
+    )
 
 
 @routes.post("/actions/wine")

@@ -8,6 +8,7 @@ from flask import Blueprint, Response, current_app, request
 from werkzeug.utils import secure_filename
 
 from coverlens.dashboard.access import current_visitor
+from coverlens.dashboard.bundle import bundle_of
 from coverlens.dashboard.pages import compare, study
 from coverlens.dashboard.pages.registry import RUN_TABLES
 from coverlens.dashboard.report import report_html
@@ -17,8 +18,10 @@ from coverlens.engine.building.pipeline import WINE
 from coverlens.engine.comparing.telling import document
 from coverlens.engine.core.address import Address
 from coverlens.engine.core.errors import NotFoundError
+from coverlens.engine.core.progress import silent
 from coverlens.engine.jobs.queue import Jobs
 from coverlens.engine.queries.formats import csv_chunks, to_json
+from coverlens.engine.queries.predicting import Predicted, check_upload, margins_text, predictor_of
 from coverlens.engine.queries.tables import listing_table
 from coverlens.engine.store.files import parquet_bytes
 from coverlens.engine.store.jobs import Job
@@ -51,6 +54,15 @@ def run_file(reference: str, name: str, kind: str) -> Response:
             return json_response(summarise(context.selection).to_json())
         case "report", "html":
             return _attachment(report_html(context), "text/html", f"{stem}.html")
+        case "bundle", "zip":
+            return _attachment(bundle_of(context)[0], "application/zip", f"{stem}.zip")
+        case "margins", "json":
+            return _attachment(margins_text(context), "application/json", f"{stem}.json")
+        case "predictions", "csv":
+            visitor.require_editor()
+            # Whole, so that a fault in a later batch is an error and not a file cut short.
+            content = b"".join(Predicted(predictor_of(context), check_upload(context), silent).csv())
+            return _attachment(content, "text/csv", f"{stem}.csv")
         case "export", "csv":
             return _table(export_rows(context.selection), stem, kind)
         case "export", "parquet":

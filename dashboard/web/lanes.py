@@ -37,7 +37,7 @@ class Lanes:
         self._app, self._prefix = app, prefix
         self._lanes = {
             r"/healthz|/actions/upload": None,  # one never waits, and the other streams to the store
-            r"/api/.*/(export|report)\.\w+": Lane(threads=1, places=MOST_DOWNLOADS),
+            r"/api/.*/(export|report|bundle|predictions)\.\w+": Lane(threads=1, places=MOST_DOWNLOADS),
             r"/api/.*": Lane(threads=4, places=200),
             r".*": Lane(threads=4, places=1000),
         }

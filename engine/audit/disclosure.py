@@ -38,6 +38,9 @@ class _Withholding:
     def frame(self, name: str, column: int | None = None) -> pl.DataFrame:
         return self.whole.record.frame(name, None if column is None else list(self._shown.values())[column])
 
+    def blob(self, name: str) -> bytes:
+        return self.whole.record.blob(name)
+
     def document(self, name: str) -> Any:
         if name != "about":
             return self.whole.record.document(name)

@@ -8,7 +8,7 @@ from scipy.special import betainc
 from coverlens.engine.audit import coverage
 from coverlens.engine.audit.links import link, outcome_link
 from coverlens.engine.audit.policy import MATERIAL_SHARE, is_worse_than_no_model
-from coverlens.engine.audit.results import Finding, FindingKind, Overall
+from coverlens.engine.audit.results import Finding, FindingKind, Overall, Tone
 from coverlens.engine.audit.selection import Selection
 from coverlens.engine.audit.unanswered import wholly_unanswered
 from coverlens.engine.core.text import amount, counted, is_among, listed_names, percent
@@ -32,7 +32,8 @@ def _counted(kind: FindingKind, count: int, total: int, predicate: str, more: st
     if count:
         brief = f"{percent(count / total)} of rows {predicate}." if count > MATERIAL_SHARE * total else None
         text = f"{count:,} of {counted(total, 'row')} {predicate}. {more}"
-        yield Finding(kind, kind, "warning" if brief else "note", text, address, count, brief)
+        tone: Tone = "warning" if brief else "note"
+        yield Finding(kind, kind, tone, text, address, count, brief, figure=1 - count / total, weight=total)
 
 
 def _unanswered(selection: Selection, overall: Overall) -> Iterator[Finding]:
@@ -70,7 +71,16 @@ def _too_wide(selection: Selection, overall: Overall) -> Iterator[Finding]:
             f"The intervals are worse than no model: their score is {size} that of one fixed interval between the "
             f"quantiles of “{selection.run.about.target}”."
         )
-        yield Finding("too-wide", "too-wide", "warning", text, address, overall.n, f"{cause}: worse than no model.")
+        yield Finding(
+            "too-wide",
+            "too-wide",
+            "warning",
+            text,
+            address,
+            overall.n,
+            f"{cause}: worse than no model.",
+            figure=overall.skill,
+        )
     elif not overall.unbounded and overall.ci_low > level + OVER_COVERAGE * (1 - level):
         text = f"Coverage is {percent(overall.coverage)}, well over the promise: narrower intervals might do."
         address = link(selection, "methods") if selection.source.can("methods") else address

@@ -44,6 +44,8 @@ def headline(selection: Selection, overall: Overall, groups: pl.DataFrame, findi
     if verdict == "meets" and groups.height:
         sentences.append(_groups_sentence(selection, groups))
     text = " ".join([*sentences, *cautions(selection, verdict == "short")])
+    if selection.source.caveat and overall.verdict == "short":
+        return Headline(verdict, "No intervals yet", verdict, selection.source.caveat)
     if short:
         return Headline(
             verdict, "Falls short" if overall.verdict == "short" else "Falls short in places", "short", text

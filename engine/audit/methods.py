@@ -1,6 +1,4 @@
-"""Methods side by side on the same rows, and calibration by group before and after."""
-
-from dataclasses import dataclass
+"""Methods side by side on the same rows."""
 
 import polars as pl
 
@@ -10,14 +8,6 @@ from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.text import is_among
 
 FEWEST_ROWS_TO_BE_WORST = 30
-
-
-@dataclass(frozen=True)
-class Remedy:
-    groups: pl.DataFrame
-    """Each group's figures after, with `_before` columns beside them. Those that were short lead."""
-    before: dict
-    after: dict
 
 
 def compare_methods(selection: Selection) -> pl.DataFrame:
@@ -47,18 +37,3 @@ def _method_row(selection: Selection, method: str) -> dict:
         "worst_group_coverage": next((group["coverage"] for group in worst), None),
         "problem": None,
     }
-
-
-def remedy(selection: Selection) -> Remedy:
-    """The view's calibration column, with and without calibration by it."""
-    column = selection.view.rule.calibrate
-    assert column is not None
-    uncalibrated = selection.under(selection.view.with_rule(calibrate=None))
-    before = coverage.by_columns(uncalibrated, [column]).select(
-        "coverage", "ci_low", "ci_high", "verdict", "mean_width"
-    )
-    groups = coverage.by_columns(selection, [column]).hstack(before.rename(lambda name: f"{name}_before"))
-    groups = groups.sort(pl.col("verdict_before") != "short", -pl.col("n"), maintain_order=True)
-    return Remedy(
-        groups, coverage.overall(uncalibrated).row(0, named=True), coverage.overall(selection).row(0, named=True)
-    )

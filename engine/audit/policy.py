@@ -1,10 +1,12 @@
 """The rules that `check` gates on, and their thresholds. docs/own-model.md describes them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
 
+from coverlens.engine.audit.acceptance import Acceptance
 from coverlens.engine.audit.results import Overall, Summary
 from coverlens.engine.core.flags import Flag
 from coverlens.engine.core.spec import Settings, Texts
@@ -44,16 +46,38 @@ def is_worse_than_no_model(overall: Overall, least: float = LEAST_SKILL) -> bool
     return skill is not None and skill < least and (least > 0 or overall.no_skill_p_value <= SKILL_RISK)
 
 
-def summary_rules(summary: Summary, policy: Policy) -> list[RuleResult]:
+def summary_rules(summary: Summary, policy: Policy, accepted: Mapping[str, Acceptance]) -> list[RuleResult]:
     """The rules that a summary alone settles."""
     overall = summary.overall
-    return [_coverage(summary, policy), _answered(overall, policy), _skill(overall, policy)]
+    lacking = [kind for kind in ("unanswered", "unbounded") if getattr(overall, kind)]
+    return [
+        _coverage(summary, policy, accepted),
+        _excused(_answered(overall, policy), lacking, accepted),
+        _excused(_skill(overall, policy), ["too-wide"], accepted),
+    ]
 
 
-def _coverage(summary: Summary, policy: Policy) -> RuleResult:
+def _excused(result: RuleResult, findings: list[str], accepted: Mapping[str, Acceptance]) -> RuleResult:
+    entries = [accepted[finding] for finding in findings if finding in accepted]
+    if result.passed or not entries:
+        return result
+    passed = len(entries) == len(findings) and all(each.holds for each in entries)
+    return RuleResult(result.rule, passed, " ".join([result.text, *(each.text for each in entries)]))
+
+
+def _coverage(summary: Summary, policy: Policy, accepted: Mapping[str, Acceptance]) -> RuleResult:
     if summary.verdict == "short":
-        first = next(finding.text for finding in summary.findings if finding.tone == "short")
-        return RuleResult("not-short", policy.allow_short, first + " The policy allows that." * policy.allow_short)
+        short = [finding for finding in summary.findings if finding.tone == "short"]
+        results = [_excused(RuleResult("not-short", False, each.text), [each.id], accepted) for each in short]
+        if failed := next((result for result in results if not result.passed), None):
+            return RuleResult(
+                "not-short", policy.allow_short, failed.text + " The policy allows that." * policy.allow_short
+            )
+        if summary.overall.verdict != "unclear" or policy.allow_unclear:
+            return RuleResult("not-short", True, " ".join(result.text for result in results))
+        return RuleResult(
+            "not-short", False, "Every shortfall is accepted, but the promise is not shown to hold overall."
+        )
     if summary.verdict == "unclear":
         text = "Nothing is shown to fall short, but the verdict is unclear: the promise is not shown to hold either."
         return RuleResult("not-short", policy.allow_unclear, text)

@@ -33,6 +33,11 @@ class Finding:
     conditions: Sequence[Filter] = ()
     includes: list["Finding"] = field(default_factory=list)
     """Those that are short only because they hold some of this one's rows, or that lie inside it."""
+    where: str = ""
+    figure: float | None = None
+    """What an acceptance holds it to, higher being better: its coverage, the share of rows answered, or the skill."""
+    weight: float | None = None
+    """If the figure is a share, how many independent rows it rests on."""
 
     @classmethod
     def from_json(cls, keys: dict[str, Any]) -> "Finding":
@@ -49,6 +54,18 @@ class Finding:
         places = [str(each.brief) for each in self.includes]
         opening = "That includes" if self.kind == "overall" else "These rows also account for"
         return f"{opening} the shortfall where {listed(places, most=4)}." if places else None
+
+    def with_included(self) -> list["Finding"]:
+        return [self, *(each for part in self.includes for each in part.with_included())]
+
+    @property
+    def is_place(self) -> bool:
+        """Whether it is a shortfall whose rows can be named."""
+        return self.tone == "short" and bool(self.conditions or self.id == "overall")
+
+    def causes(self) -> list["Finding"]:
+        """Itself and any weak spot under it. The groups under it are short only through these."""
+        return [each for each in self.with_included() if each.is_place and (each is self or each.kind == "weak-spot")]
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self.text, self.included]))
@@ -112,5 +129,13 @@ class Summary:
             cls(**keys), findings=findings, filters=[*map(Filter.from_dict, keys["filters"])], overall=overall
         )
 
+    def shortfalls(self) -> list[Finding]:
+        """With those that are shown under another."""
+        return [each for finding in self.findings if finding.tone == "short" for each in finding.with_included()]
+
     def to_json(self) -> dict[str, Any]:
-        return orjson.loads(orjson.dumps(self, option=orjson.OPT_SERIALIZE_NUMPY))
+        return plain(self)
+
+
+def plain(result: object) -> dict[str, Any]:
+    return orjson.loads(orjson.dumps(result, option=orjson.OPT_SERIALIZE_NUMPY))

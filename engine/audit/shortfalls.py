@@ -164,6 +164,9 @@ def _finding(selection: Selection, place: _Place) -> Finding:
         f"{place.where} ({share})" if place.where else None,
         place.conditions,
         [_finding(selection, each) for each in place.includes],
+        place.where,
+        figures["bounded_coverage"],
+        figures["n_effective"] * (1 - figures["unbounded"] / figures["n"]),
     )
 
 

@@ -1,5 +1,6 @@
 """The whole audit as one document: what `--json` prints, and what the Overview and the report put in words."""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -12,9 +13,12 @@ from coverlens.engine.audit.results import Overall, Summary
 from coverlens.engine.audit.scores import chance_of_no_skill, skill
 from coverlens.engine.audit.selection import Selection
 from coverlens.engine.audit.shortfalls import shortfalls
+from coverlens.engine.audit.view import make_view
 from coverlens.engine.audit.weak_spots import weak_spots
 from coverlens.engine.core.errors import InputError
+from coverlens.engine.runs.run import Run
 from coverlens.engine.sources.fitted import DISK_CACHE_ROWS
+from coverlens.engine.sources.source import BoundsRule
 
 NO_ROWS = "No rows match these filters. Remove one, or widen its range."
 
@@ -31,6 +35,13 @@ def summarise(selection: Selection, group_widths: bool = True) -> Summary:
         return _summarise(selection, group_widths)
     key = run.query_key("summary", selection.view, group_widths)
     return Summary.from_json(run.cache.document(key, lambda: _summarise(selection, group_widths).to_json()))
+
+
+def own_summary(run: Run, rule: BoundsRule) -> Summary:
+    """Of all the audited rows."""
+    if rule == BoundsRule.own(run):
+        return Summary.from_json(run.record.document("summary"))
+    return summarise(Selection(run, replace(make_view(run, rule.level), rule=rule)), group_widths=False)
 
 
 def _summarise(selection: Selection, group_widths: bool) -> Summary:
@@ -53,7 +64,9 @@ def _summarise(selection: Selection, group_widths: bool) -> Summary:
         filters=view.filters,
         **vars(headline(selection, overall, audited, findings)),
         findings=findings,
-        data=about.model_dump(include=facts | {"leaks", "notes", "simulated", "time", "origin", "entity", "split"}),
+        data=about.model_dump(
+            include=facts | {"leaks", "notes", "simulated", "time", "origin", "entity", "split", "parent"}
+        ),
         overall=overall,
         groups=groups.to_dicts(),
         deciles=large_groups(deciles, about.smallest_group, within="by").to_dicts(),

@@ -33,6 +33,9 @@ class _Refitted:
             return self.sweep.frame(f"{name}-{self.k}")
         return self.original.frame(name, column)
 
+    def blob(self, name: str) -> bytes:
+        raise KeyError(name)  # a sweep keeps no models
+
     def document(self, name: str) -> object:
         return self.original.document(name)
 

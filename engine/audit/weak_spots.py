@@ -12,7 +12,7 @@ from coverlens.engine.audit.conditions import make_axis
 from coverlens.engine.audit.coverage import judge
 from coverlens.engine.audit.selection import Selection, Tally
 from coverlens.engine.audit.slice_search import MOST_CANDIDATES, find_slices
-from coverlens.engine.core.arrays import Mask
+from coverlens.engine.core.arrays import Ints, Mask
 from coverlens.engine.core.filter import Filter, describe_all
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.intervals.ranks import miss_rate
@@ -41,7 +41,12 @@ class WeakSpots:
 
 def search(run: Run, rule: BoundsRule) -> list[list[dict[str, Any]]]:
     """Suspect slices, in their stored form."""
-    rows, covered = source_of(run).searched(rule)
+    return [
+        [asdict(each) for each in conditions] for conditions in slices(run, *source_of(run).searched(rule), rule.level)
+    ]
+
+
+def slices(run: Run, rows: Ints, covered: Mask, level: float) -> Sequence[Sequence[Filter]]:
     if not len(rows):
         return []
     most = min(MOST_SEARCH_ROWS, MOST_SEARCH_CELLS // max(1, len(run.about.searched)))
@@ -52,8 +57,7 @@ def search(run: Run, rule: BoundsRule) -> list[list[dict[str, Any]]]:
     if (clusters := run.units("cluster")) is not None:
         weights /= np.bincount(clusters[rows])[clusters[rows]]
     axes = [make_axis(run, name, rows) for name in run.about.searched]
-    found = find_slices(axes, ~covered, weights, miss_rate(rule.level))
-    return [[asdict(condition) for condition in conditions] for conditions in found]
+    return find_slices(axes, ~covered, weights, miss_rate(level))
 
 
 @memoized

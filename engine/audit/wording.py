@@ -12,6 +12,7 @@ METHOD_NAMES = {
     "split-residual": "Split residual",
     "uncalibrated": "Uncalibrated",
     "imported": "Imported",
+    "mended": "Mended",
 }
 METHOD_PROMISES = {
     "cv-plus": "Uses every fold's models and errors. Proved to miss at most about twice the promised share, and in "
@@ -22,6 +23,7 @@ METHOD_PROMISES = {
     "blind to which rows are hard.",
     "uncalibrated": "The models' own bounds, as fitted for the run's level, with no correction and no promise.",
     "imported": "Made elsewhere, and audited as given.",
+    "mended": "Another run's intervals, moved by margins that were learned on rows other than those audited here.",
 }
 
 

@@ -1,5 +1,6 @@
 """What fitted and imported runs have in common: their record, and the results stored with it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -24,7 +25,7 @@ from coverlens.engine.reading.schema import ColumnSchema, Schema
 from coverlens.engine.runs.run import About, Run
 from coverlens.engine.sources.source import BoundsRule
 from coverlens.engine.store.listed import listed_verdict
-from coverlens.engine.store.record import Draft
+from coverlens.engine.store.record import Draft, Record
 
 
 def provenance(spec: DataSpec, inputs: Inputs) -> dict[str, Any]:
@@ -66,11 +67,16 @@ def start_draft(
     return Draft(record_id, ordered, {"about": about.model_dump(mode="json"), "schema": schema.model_dump(mode="json")})
 
 
-def finish_draft(draft: Draft, bounds: Bounds, progress: Progress) -> dict[str, Any]:
-    """Adds the run's own bounds, suspects and summary. Returns the facts that listings show."""
-    run = Run(draft)
+def finish_draft(
+    draft: Draft, bounds: Bounds, progress: Progress, whole: Record | None = None, suspects: Sequence[Any] = ()
+) -> dict[str, Any]:
+    """Adds the run's own bounds, suspects and summary. Returns the facts that listings show.
+
+    `whole` is the draft with the rows that it shares, and `suspects` are slices to test beside those that are found.
+    """
+    run = Run(whole or draft)
     draft.frames["bounds"] = pl.DataFrame(vars(bounds))
     progress("Searching for weak spots", 0, 1)
-    draft.documents["suspects"] = search(run, BoundsRule.own(run))
+    draft.documents["suspects"] = [*suspects, *search(run, BoundsRule.own(run))]
     summary = draft.documents["summary"] = summarise(Selection(run, make_view(run))).to_json()
     return listed_verdict(summary) | run.about.model_dump(include={"created", "target", "simulated"})

@@ -34,6 +34,7 @@ from coverlens.engine.leaks.resemblance import derived_from
 from coverlens.engine.reading import read_table
 from coverlens.engine.runs.run import About, Run
 from coverlens.engine.sources.fitted import calibration
+from coverlens.engine.sources.fold_models import keep_probe, model_file
 from coverlens.engine.sources.intervals import covers
 from coverlens.engine.store.cache import Cache
 from coverlens.engine.store.record import Draft
@@ -65,6 +66,7 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
         forward=plan.forward,
         split=plan.sentence,
         source="fitted",
+        has_models=True,
         estimator_object=" ".join(repr(given.template).split()) if given else None,
         target=target,
         level=spec.level,
@@ -82,17 +84,22 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
         inputs.record_id, about, table, file_rows, unit_frame(table, units, clusters), order, read.learned
     )
     if given and not given.frames:
-        given = replace(given, frames=[pl.DataFrame({name: read.table.columns[name] for name in about.features})])
+        cells = pl.DataFrame({name: read.table.columns[name] for name in about.features})
+        given = replace(given, frames=[cells], cells=cells)
+    if given and given.cells is not None:
+        keep_probe(draft, given.native, given.cells, file_rows[held_out])
     del read, table
     run = Run(draft)
     rule = make_view(run).rule
-    fitter, folds = Fitter(problem_of(run, given), cache, spec.scheduler), splitter_of(run).folds(spec.folds)
+    fitter = Fitter(problem_of(run, given), cache, spec.scheduler, keeps_models=True)
+    folds = splitter_of(run).folds(spec.folds)
     if plan.forward:
         fits, lesson = fit_beside_random_split(run, fitter, folds, progress)
         draft.documents["about"]["split"] += lesson
     else:
         fits = fitter.fit(folds, progress)
     draft.frames["out-of-fold"], draft.frames["held-out"] = fits.to_frames()
+    draft.blobs = {model_file(fold): model for fold, model in enumerate(fitter.models)}
     bounds = held_out_bounds(fits, calibration(run, rule))
     if (copies := clusters.ignored_copies) is not None:
         seen = np.isin(copies[held_out], copies[training])

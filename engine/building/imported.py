@@ -40,15 +40,17 @@ class ImportRoles:
 def build_import(spec: ImportSpec, inputs: Inputs, progress: Progress) -> tuple[Draft, dict[str, Any]]:
     progress("Reading the data", 0, 1)
     keep = roles.named_columns(*spec.by, spec.group, spec.time, spec.origin)
-    read = read_table(inputs.paths, spec, numbers=[spec.actual, spec.lower, spec.upper], keep=keep)
+    read = read_table(inputs.paths, spec, numbers=spec.ends, keep=keep)
     return import_table(read, spec, inputs, progress)
 
 
 def import_table(
     read: ReadResult, spec: ImportSpec, inputs: Inputs, progress: Progress
 ) -> tuple[Draft, dict[str, Any]]:
-    actual, lower, upper = ends = [read.table.resolve(name) for name in (spec.actual, spec.lower, spec.upper)]
-    if len(set(ends)) < len(ends):
+    actual, lower, upper = ends = [read.table.resolve(name) for name in spec.ends]
+    if spec.predicted and actual == lower:
+        raise InputError("The actual value and the prediction must be two different columns.")
+    if len(set(ends)) < len(ends) and not spec.predicted:
         raise InputError("The actual value, the lower bound and the upper bound must be three different columns.")
     table, file_rows = roles.with_target(read.table, actual)
     has_bounds = table.columns[lower].is_not_null() & table.columns[upper].is_not_null()
@@ -63,7 +65,7 @@ def import_table(
         **found.about,
         target=actual,
         level=spec.level,
-        source="imported",
+        source="points" if spec.predicted else "imported",
         method="imported",
         rows_read=read.rows_read,
         rows_used=table.height,
@@ -121,5 +123,6 @@ def _bounds(table: Table, actual_name: str, lower_name: str, upper_name: str, le
             f"{counted(table.height, 'row')}. Give “{upper_name}” as the lower bound and “{lower_name}” as the upper."
         )
     bounds = Bounds(lower, upper, crossed)
-    check_stated_level(level, lower_name, upper_name, float(covers(actual, bounds).mean()))
+    if lower_name != upper_name:
+        check_stated_level(level, lower_name, upper_name, float(covers(actual, bounds).mean()))
     return bounds

@@ -5,14 +5,17 @@ The builders are imported only when there is something to build, so that asking 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from coverlens.engine.building.inputs import Inputs, gather_inputs
 from coverlens.engine.building.opening import open_run
 from coverlens.engine.core.errors import NotFoundError, StoreError
+from coverlens.engine.core.identity import REVISION, digest, versions
 from coverlens.engine.core.progress import Progress, silent
-from coverlens.engine.core.spec import ImportSpec, Labels, RunSpec, StudySpec
+from coverlens.engine.core.spec import ImportSpec, Labels, MendSpec, RunSpec, StudySpec
 from coverlens.engine.store import Store, audience
+from coverlens.engine.store.entry import Entry
 from coverlens.engine.store.labels import Label, check_public_rows
 from coverlens.engine.store.record import Draft
 from coverlens.engine.store.shelf import Shelf
@@ -32,9 +35,13 @@ class Made:
     existed: bool = False
     displaced: str | None = None
     """The public record that the name meant until now, if visitors can no longer follow that name."""
+    is_unchanged: bool = False
+    """Whether a mend found nothing to do."""
 
     def remarks(self, asked: Labels, shelf: Shelf) -> list[str]:
         """What its maker must be told, unless it is simply new and private."""
+        if self.is_unchanged:
+            return ["Nothing is shown to fall short, so nothing was mended. Name columns to mend by them all the same."]
         entry = shelf.find(self.id)
         lines = [audience.exists_already(shelf.noun, entry)] * self.existed
         lines += [audience.who_sees(shelf, entry)] if self.existed or entry.public else []
@@ -51,10 +58,36 @@ def make(spec: Spec, store: Store, progress: Progress = silent, given: "GivenMod
     """A record that exists gains the name. It is never renamed, and who sees it does not change."""
     check_public_rows(spec.public, spec.public_rows)
     shelf, inputs = store.studies if isinstance(spec, StudySpec) else store.runs, gather_inputs(spec, given)
-    record_id, name = inputs.record_id, spec.name or inputs.paths[0].stem
+    return _named(shelf, inputs.record_id, lambda: _build(spec, inputs, store, progress), spec, inputs.paths[0].stem)
+
+
+def make_mend(spec: MendSpec, run_id: str, store: Store, progress: Progress = silent) -> Made:
+    """Gives the run itself if it has nothing to mend."""
+    from coverlens.engine.audit.remedy import mendable_columns, needs_mending
+    from coverlens.engine.audit.view import make_view
+    from coverlens.engine.building import mended
+
+    check_public_rows(spec.public, spec.public_rows)
+    parent, entry = open_run(store, run_id), store.runs.find(run_id)
+    view, by = make_view(parent, spec.level, spec.method, spec.calibrate), mendable_columns(parent, [*spec.by])
+    if not (by or needs_mending(parent, view)):
+        if spec.name:
+            store.runs.add_name(run_id, spec.name, False)
+        return Made(run_id, is_unchanged=True)
+    record_id = digest("mend", REVISION, versions(), run_id, vars(view.rule), by)[:12]
+    build = partial(mended.build_mend, record_id, parent, view.rule, by, store.runs.open(run_id), progress)
+    return _named(store.runs, record_id, build, spec, mended_name(entry))
+
+
+def mended_name(parent: Entry) -> str:
+    return f"{parent.name[:190].removesuffix('-mended')}-mended"
+
+
+def _named(shelf: Shelf, record_id: str, build: Callable[[], Built], spec: Labels, usual_name: str) -> Made:
+    name = spec.name or usual_name
     meant = shelf.named(name)
     label = Label(public=bool(spec.public), public_rows=bool(spec.public_rows)).with_name(name, public=True)
-    existed = _make(shelf, record_id, lambda: _build(spec, inputs, store, progress), label)
+    existed = _make(shelf, record_id, build, label)
     if existed:
         try:
             shelf.add_name(record_id, name, bool(spec.public))

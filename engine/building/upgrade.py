@@ -45,6 +45,9 @@ class Upgraded:
     def frame(self, name: str, column: int | None = None) -> pl.DataFrame:
         return _described(self.stored)[1] if name == "outcomes" else self.stored.frame(name, column)
 
+    def blob(self, name: str) -> bytes:
+        return self.stored.blob(name)
+
     def document(self, name: str) -> Any:
         run = Run(self, self.cache)
         makers = {
@@ -76,7 +79,7 @@ def _described(old: Record) -> tuple[dict[str, Any], pl.DataFrame]:
 def _imported(about: About, table: Table, stored: pl.DataFrame) -> tuple[dict[str, Any], dict[str, pl.Series]]:
     spec = ImportSpec.parse(about.settings | {"data": ""})
     bounds = Bounds(*(column.to_numpy() for column in stored))
-    found = import_roles(table, [spec.actual, spec.lower, spec.upper], bounds, spec)
+    found = import_roles(table, spec.ends, bounds, spec)
     kept = [note for note in about.notes if not any(words in note for words in OUTDATED_NOTES)]
     return found.about | {"columns": about.columns, "notes": [*kept, *found.notes]}, found.units
 

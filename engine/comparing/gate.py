@@ -1,5 +1,7 @@
 """The rules of `check` that need a run's rows: against an older run, and for required columns."""
 
+from collections.abc import Container
+
 from coverlens.engine.audit import coverage
 from coverlens.engine.audit.policy import Policy, RuleResult
 from coverlens.engine.audit.selection import Selection
@@ -9,13 +11,13 @@ from coverlens.engine.comparing.comparison import compare
 from coverlens.engine.comparing.matching import shared_column
 from coverlens.engine.comparing.telling import headline, score_sentence
 from coverlens.engine.core.errors import InputError
-from coverlens.engine.core.text import counted, listed, percent
+from coverlens.engine.core.text import counted, is_among, listed, percent
 from coverlens.engine.runs.columns import follows_outcome, resolve_grouping
 
 
-def row_rules(selection: Selection, old: Selection | None, policy: Policy) -> list[RuleResult]:
+def row_rules(selection: Selection, old: Selection | None, policy: Policy, excused: Container[str]) -> list[RuleResult]:
     against = [_against(old, selection, policy)] if old else []
-    return against + [_required(selection, old, name, policy) for name in policy.require]
+    return against + [_required(selection, old, name, policy, excused) for name in policy.require]
 
 
 def _against(old: Selection, new: Selection, policy: Policy) -> RuleResult:
@@ -29,7 +31,9 @@ def _against(old: Selection, new: Selection, policy: Policy) -> RuleResult:
     return RuleResult("against", not is_worse, f"Against {old.run.id}: {score_sentence(comparison)}")
 
 
-def _required(selection: Selection, old: Selection | None, wanted: str, policy: Policy) -> RuleResult:
+def _required(
+    selection: Selection, old: Selection | None, wanted: str, policy: Policy, excused: Container[str]
+) -> RuleResult:
     rule = f"require {wanted}"
     try:
         name = resolve_grouping(selection.run, wanted)
@@ -41,17 +45,20 @@ def _required(selection: Selection, old: Selection | None, wanted: str, policy: 
     if follows_outcome(selection.run, name):
         raise InputError(f"“{name}” follows from the outcome, so its groups have no verdict to require.")
     groups = coverage.by_columns(selection, [name], widths=False).to_dicts()
+    is_excused = {group["group"]: f"group: {is_among(name, [group['group']])}" in excused for group in groups}
     shares = unanswered_shares(selection, name)
     problems = {
         "Missing": _missing(old, selection, name) if old else [],
         "Without an interval": [
             f"{key} ({percent(n)} of it)" for key, n in shares.items() if n > policy.max_unanswered
         ],
-        "Short": [_figure(group) for group in groups if group["verdict"] == "short"],
+        "Short": [_figure(group) for group in groups if group["verdict"] == "short" and not is_excused[group["group"]]],
         "Not shown to meet": [_figure(group) for group in groups if group["verdict"] == "unclear"],
     }
     text = " ".join(f"{title}: {listed(labels)}." for title, labels in problems.items() if labels)
-    return RuleResult(rule, not text, text or f"All {counted(len(groups), 'group')} of “{name}” meet the promise.")
+    exception = ", or are accepted" * any(is_excused.values())
+    success = f"All {counted(len(groups), 'group')} of “{name}” meet the promise{exception}."
+    return RuleResult(rule, not text, text or success)
 
 
 def _missing(old: Selection, new: Selection, name: str) -> list[str]:

@@ -6,6 +6,7 @@ MAX_ROWS = 20_000_000
 MAX_COLUMNS = 2_000
 MAX_MAGNITUDE = 1e100
 MAX_FOLDS = 50
+MAX_BROWSER_PREDICTIONS = 200_000
 MAX_WAITING_JOBS = 20
 SMALLEST_GROUP = 10
 """The fewest rows that a figure may describe, for visitors who do not get the rows."""

@@ -12,6 +12,7 @@ from pydantic import (
     ConfigDict,
     Field,
     StrictFloat,
+    StringConstraints,
     ValidationError,
     model_validator,
 )
@@ -19,12 +20,15 @@ from pydantic import (
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.flags import FLAGS, Flag, setting
 from coverlens.engine.core.limits import MAX_FOLDS
+from coverlens.engine.core.text import listed
 
 ColumnKind = Literal["number", "category", "date", "ignored"]
 Method = Literal["cv-plus", "pooled", "split-cqr", "split-residual", "uncalibrated"]
 Duplicates = Literal["auto", "together", "independent"]
 Task = Literal["classification", "regression"]
 DateOrder = Literal["day-first", "month-first"]
+ReviewKind = Literal["approve", "reject", "accept", "note"]
+Remark = Annotated[str, StringConstraints(strip_whitespace=True, max_length=4_000)]
 IF_AMBIGUOUS = "Where the file leaves it ambiguous."
 METHODS: tuple[Method, ...] = get_args(Method)
 
@@ -164,14 +168,42 @@ class RunSpec(DataSpec, Estimator):
 
 class ImportSpec(DataSpec):
     actual: Annotated[str, Flag("The true values.", "COL", "Actual value")]
-    lower: Annotated[str, Flag("The lower bounds.", "COL", "Lower bound")]
-    upper: Annotated[str, Flag("The upper bounds.", "COL", "Upper bound")]
+    lower: Annotated[str | None, Flag("The lower bounds.", "COL", "Lower bound")] = None
+    upper: Annotated[str | None, Flag("The upper bounds.", "COL", "Upper bound")] = None
+    predicted: Annotated[str | None, Flag("Point predictions, in place of bounds.", "COL", "Predicted value")] = None
     level: Level
     by: By = ()
     time: Time = None
     origin: Annotated[str | None, Flag("When each forecast was made.", "COL|none", "When each forecast was made")] = (
         None
     )
+
+    @model_validator(mode="after")
+    def _has_bounds_or_points(self) -> Self:
+        if self.predicted and (self.lower or self.upper):
+            raise ValueError(f"Give either {setting('predicted')}, or {setting('lower')} and {setting('upper')}")
+        for key in () if self.predicted else ("lower", "upper"):
+            if not getattr(self, key):
+                raise ValueError(
+                    f"“{key}” is required: give {setting(key)}, or {setting('predicted')} for point predictions"
+                )
+        return self
+
+    @property
+    def ends(self) -> list[str]:
+        """The columns of the actual value and its two bounds."""
+        return [self.actual, str(self.lower or self.predicted), str(self.upper or self.predicted)]
+
+
+class MendSpec(Labels):
+    by: Annotated[Texts, Flag("Mend each group of this column. Default: all that falls short.", "COL", "Audit by")] = ()
+    level: Annotated[float | None, LEVEL] = None
+    method: Annotated[str | None, METHOD] = None
+    calibrate: str | None = None
+
+
+class Trust(Settings):
+    trust: Annotated[Texts, Flag("Let the stored estimator use this package's code.", "PACKAGE")] = ()
 
 
 class Candidate(Estimator):
@@ -197,6 +229,34 @@ class ViewSpec(Settings):
     calibrate: Calibrate = None
     tolerance: Tolerance = None
     filter: Annotated[str | None, Flag("Filters as in a link: 'in.Brand=BMW&min.Year=2010'.", "QUERY")] = None
+
+
+class ReviewSpec(Settings):
+    reviewer: Annotated[Remark, Field(max_length=200), Flag("Your name.", "NAME", "Your name", "--as")] = ""
+    approve: Annotated[bool, Flag("Approve the run.")] = False
+    reject: Annotated[bool, Flag("Reject the run, which then fails check.")] = False
+    accept: Annotated[Remark, Flag("Accept the finding with this id, or this part of one.", "FINDING")] = ""
+    note: Annotated[Remark, Flag("Leave a note on the view.", "TEXT", "Note")] = ""
+    reason: Annotated[Remark, Flag("Why. Required to accept.", "TEXT", "Reason")] = ""
+    until: Annotated[Remark, Flag("The last day of an acceptance, such as 2030-03-31.", "DATE", "Until")] = ""
+
+    @property
+    def kinds(self) -> list[ReviewKind]:
+        return [kind for kind in get_args(ReviewKind) if getattr(self, kind)]
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if len(self.kinds) != 1:
+            raise ValueError(f"Give one of {listed([setting(key) for key in get_args(ReviewKind)], 'or')}")
+        if not self.reviewer:
+            raise ValueError(f"A review needs a name: give {setting('reviewer')}")
+        if self.accept and not (self.reason and self.until):
+            raise ValueError(
+                f"An acceptance needs a reason and an end: give {setting('reason')} and {setting('until')}"
+            )
+        if self.until and not self.accept:
+            raise ValueError(f"Only an acceptance ends, so leave out {setting('until')}")
+        return self
 
 
 def given(flags: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import polars as pl
 from coverlens.engine.core.arrays import Floats, Ints, Mask
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.flags import setting
+from coverlens.engine.core.spec import ColumnKind
 from coverlens.engine.core.table import Table
 
 DAYS_IN_YEAR = 365.25
@@ -38,32 +39,58 @@ def choose_features(table: Table, chosen: Sequence[str], excluded: Sequence[str]
 
 
 def feature_matrix(table: Table, names: Sequence[str], time: str | None = None) -> Features:
-    """`time` names the column along which the run is split forward. It is a feature only if it is among `names`."""
-    parts = [(part, name) for name in names for part in _numeric(table.columns[name], forward=time is not None)]
-    values = np.empty((table.height, len(parts)))
-    for position, (part, _) in enumerate(parts):
-        values[:, position] = part.cast(pl.Float64).to_numpy()
-    values[np.isinf(values)] = np.nan
-    sources = [name for _, name in parts]
-    categorical = np.array([table.kinds[name] == "category" for name in sources])
-    return Features(values, categorical, sources.index(time) if time in sources else None)
+    return Coding.of(table, names, time).features(table)
 
 
-def _numeric(column: pl.Series, forward: bool) -> list[pl.Series]:
-    if column.dtype == pl.String:
-        return [column.cast(pl.Enum(column.drop_nulls().unique().sort())).to_physical()]
-    if column.dtype == pl.Datetime:
-        hour = column.dt.hour() + column.dt.minute() / 60
-        day = column.dt.epoch("s") / 86_400
-        return [day, *(_season(day) if forward else [column.dt.month()]), column.dt.weekday(), hour]
-    return [column]
+@dataclass(frozen=True)
+class Coding:
+    """How a table's columns become numbers. Later rows get the same codes."""
+
+    kinds: dict[str, ColumnKind]
+    labels: dict[str, pl.Series]
+    seasonal: frozenset[str]
+    time: str | None
+    """The column along which the run is split forward. It is a feature only if it is among `kinds`."""
+
+    @classmethod
+    def of(cls, table: Table, names: Sequence[str], time: str | None) -> "Coding":
+        columns = {name: table.columns[name] for name in names}
+        labels = {name: c.drop_nulls().unique().sort() for name, c in columns.items() if c.dtype == pl.String}
+        seasonal = frozenset(name for name, c in columns.items() if c.dtype == pl.Datetime and _has_seasons(c))
+        return cls({name: table.kinds[name] for name in names}, labels, seasonal, time)
+
+    def features(self, table: Table) -> Features:
+        parts = [(part, name) for name in self.kinds for part in self._numeric(name, table.columns[name])]
+        values = np.empty((table.height, len(parts)))
+        for position, (part, _) in enumerate(parts):
+            values[:, position] = part.cast(pl.Float64).to_numpy()
+        values[np.isinf(values)] = np.nan
+        sources = [name for _, name in parts]
+        categorical = np.array([self.kinds[name] == "category" for name in sources])
+        return Features(values, categorical, sources.index(self.time) if self.time in sources else None)
+
+    def _numeric(self, name: str, column: pl.Series) -> list[pl.Series]:
+        if (labels := self.labels.get(name)) is not None:  # all unseen labels share one more code
+            codes = column.cast(pl.Enum(labels), strict=False).to_physical().cast(pl.Float64)
+            return [codes.set(codes.is_null() & column.is_not_null(), len(labels))]
+        if column.dtype != pl.Datetime:
+            return [column]
+        day, hour = _day(column), column.dt.hour() + column.dt.minute() / 60
+        season = [column.dt.month()] if self.time is None else _season(day) if name in self.seasonal else []
+        return [day, *season, column.dt.weekday(), hour]
+
+
+def _day(column: pl.Series) -> pl.Series:
+    return column.dt.epoch("s") / 86_400
+
+
+def _has_seasons(column: pl.Series) -> bool:
+    known = _day(column).drop_nulls().to_numpy()
+    return bool(len(known) and np.ptp(known) >= SEASON_DAYS)
 
 
 def _season(day: pl.Series) -> list[pl.Series]:
     """The time of year as a point on a circle, where January follows December."""
-    known = day.drop_nulls().to_numpy()
-    if not len(known) or np.ptp(known) < SEASON_DAYS:
-        return []
     angle = day.floor() * (2 * np.pi / DAYS_IN_YEAR)
     # Rounded, as a sine's last bit depends on the processor.
     return [angle.sin().round(4), angle.cos().round(4)]

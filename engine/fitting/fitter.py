@@ -13,7 +13,8 @@ from coverlens.engine.fitting.features import Features
 from coverlens.engine.fitting.models.code import model_identity
 from coverlens.engine.fitting.models.default import DefaultModel
 from coverlens.engine.fitting.models.estimators import failures_as_input_errors
-from coverlens.engine.fitting.models.searchable import Choice, QuantileModel, Recipe
+from coverlens.engine.fitting.models.searchable import Choice, Ends, QuantileModel, Recipe
+from coverlens.engine.fitting.models.storage import dump_model
 from coverlens.engine.fitting.models.tuning import tune
 from coverlens.engine.fitting.parallel import run_tasks
 from coverlens.engine.intervals.fits import Fits, Predictions
@@ -37,10 +38,14 @@ class _Job:
     problem: Problem
     own: Mask
     choices: list[Choice] | None
+    keeps_model: bool = False
 
 
 class Fitter:
-    def __init__(self, problem: Problem, cache: Cache, scheduler: str | None) -> None:
+    def __init__(self, problem: Problem, cache: Cache, scheduler: str | None, keeps_models: bool = False) -> None:
+        self.models: list[bytes] = []
+        """Those of the last fit's folds, if they are kept."""
+        self._keeps_models = keeps_models
         self._problem, self._cache = problem, cache
         training, recipe = problem.training, problem.recipe
         arrays = training.values, training.categorical, problem.target, problem.clusters, problem.held_out
@@ -68,19 +73,28 @@ class Fitter:
     def _fold_jobs(self, folds: Ints, progress: Progress) -> list[_Job]:
         choices = self._tune_once(progress)
         owns = [folds == fold for fold in range(int(folds.max()) + 1)]
-        return [_Job(digest(self._key, own), self._problem, own, choices) for own in owns]
+        return [_Job(digest(self._key, own), self._problem, own, choices, self._keeps_models) for own in owns]
 
     def _predict(self, jobs: list[_Job], progress: Progress) -> list[Floats]:
-        done = {at: found for at, job in enumerate(jobs) if (found := self._cache.get_array(job.key)) is not None}
+        done = {at: found for at, job in enumerate(jobs) if (found := self._cached(job))}
         pending = [at for at in range(len(jobs)) if at not in done]
         stage = f"Fitting folds ({len(done)} already done)" if done else "Fitting folds"
         progress(stage, len(done), len(jobs))
-        tasks = [partial(_fit_fold, jobs[at].problem, jobs[at].own, jobs[at].choices) for at in pending]
-        for position, predicted in self._run(tasks):
-            done[pending[position]] = predicted
-            self._cache.set_array(jobs[pending[position]].key, predicted)
+        waiting = [jobs[at] for at in pending]
+        tasks = [partial(_fit_fold, job.problem, job.own, job.choices, job.keeps_model) for job in waiting]
+        for position, (predicted, model) in self._run(tasks):
+            done[pending[position]] = predicted, model
+            self._cache.set_array(waiting[position].key, predicted)
+            if model:
+                self._cache.set(digest(waiting[position].key, "model"), model)
             progress(stage, len(done), len(jobs))
-        return [done[at] for at in range(len(jobs))]
+        self.models = [done[at][1] for at, job in enumerate(jobs) if job.keeps_model]
+        return [done[at][0] for at in range(len(jobs))]
+
+    def _cached(self, job: _Job) -> tuple[Floats, bytes] | None:
+        predicted = self._cache.get_array(job.key)
+        model = self._cache.get(digest(job.key, "model")) if job.keeps_model else b""
+        return None if predicted is None or model is None else (predicted, model)
 
     def _tune_once(self, progress: Progress) -> list[Choice] | None:
         problem, recipe = self._problem, self._problem.recipe
@@ -105,12 +119,13 @@ class Fitter:
         return Fits(self._problem.target, folds, Predictions(*out_of_fold), Predictions(*held_out))
 
 
-def _fit_fold(problem: Problem, own: Mask, choices: list[Choice] | None) -> Floats:
-    """Lower, centre and upper for the held-out rows, then for the fold's own."""
+def _fit_fold(problem: Problem, own: Mask, choices: list[Choice] | None, keeps_model: bool) -> tuple[Floats, bytes]:
+    """Lower, centre and upper for the held-out rows, then for the fold's own; and the model in its stored form."""
     recipe, features, target = problem.recipe, problem.training.take(~own), problem.target[~own]
     values, categorical = features.values, features.categorical
     clusters, moments = (None if ids is None else ids[~own] for ids in (problem.clusters, problem.moments))
     unseen = np.concatenate([problem.held_out, problem.training.values[own]])
+    model: DefaultModel | Ends
     if not (recipe.tune or recipe.model.estimator):
         model = DefaultModel(categorical, recipe.alpha, recipe.seed, features.time)
         predicted = model.fit(values, target, clusters, moments).predict(unseen)
@@ -119,13 +134,14 @@ def _fit_fold(problem: Problem, own: Mask, choices: list[Choice] | None) -> Floa
             if recipe.tune == "nested":
                 choices = [tune(recipe, q, features, target, clusters, moments) for q in recipe.quantiles]
             ends = [
-                QuantileModel(recipe, categorical, quantile, choices[end] if choices else None)
-                .fit(values, target)
-                .predict(unseen)
+                QuantileModel(recipe, categorical, quantile, choices[end] if choices else None).fit(values, target)
                 for end, quantile in enumerate(recipe.quantiles)
             ]
-        predicted = np.column_stack([ends[0], (ends[0] + ends[-1]) / 2, ends[-1]])
+            predicted, model = Ends(ends).predict(unseen), Ends([end.fitted() for end in ends])
+    return finite(predicted), dump_model(model) if keeps_model else b""
+
+
+def finite(predicted: Floats) -> Floats:
     if not np.isfinite(predicted).all():
         raise InputError("The model predicted missing or infinite values. Check its params and the target's range.")
-    predicted[:, [0, 2]] = np.sort(predicted[:, [0, 2]], axis=1)
     return predicted

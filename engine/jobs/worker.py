@@ -15,7 +15,7 @@ from coverlens.engine.core.environment import Environment
 from coverlens.engine.core.errors import CoverlensError
 from coverlens.engine.core.flags import worded_for
 from coverlens.engine.core.progress import Progress
-from coverlens.engine.core.spec import ImportSpec, RunSpec, StudySpec
+from coverlens.engine.core.spec import ImportSpec, MendSpec, RunSpec, StudySpec
 from coverlens.engine.jobs.queue import Jobs
 from coverlens.engine.store import Store
 from coverlens.engine.store.jobs import Job
@@ -62,6 +62,9 @@ def _perform(job: Job, store: Store, progress: Progress) -> Job:
             made = pipeline.make(ImportSpec.parse(job.settings), store, progress)
         case "study":
             made = pipeline.make(StudySpec.parse(job.settings | {"scheduler": scheduler}), store, progress)
+        case "mend":
+            spec = MendSpec.parse({key: value for key, value in job.settings.items() if key != "run"})
+            made = pipeline.make_mend(spec, job.settings["run"], store, progress)
         case "sweep":
             made = pipeline.Made(pipeline.make_sweep(job.settings["run"], store, progress, scheduler))
         case "wine":

@@ -9,6 +9,7 @@ from coverlens.engine.audit.selection import Selection
 from coverlens.engine.audit.view import View, make_view
 from coverlens.engine.building.opening import open_run
 from coverlens.engine.core.address import FILTER_PREFIXES, Address, not_a_filter
+from coverlens.engine.core.errors import WithheldError
 from coverlens.engine.core.filter import Filter
 from coverlens.engine.core.names import find_column
 from coverlens.engine.runs.columns import resolve_grouping
@@ -21,8 +22,9 @@ from coverlens.engine.store.entry import Entry
 
 PAGE_KEYS = {
     "level", "method", "calibrate", "tolerance", "edit", "by", "cross", "evidence", "show",
-    "sort", "order", "page", "x", "k", "a", "b",
+    "sort", "order", "page", "x", "k", "a", "b", "upload",
 }  # fmt: skip
+INPUT_PREFIX = "is."
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class RunContext:
     printing: bool = False
     """In a report there are no controls, and tables are whole."""
     rows_withheld: bool = False
+    is_insider: bool = True
+    """Whether the reader has signed in, or needs not, and so sees reviews."""
+    can_edit: bool = False
+    user: str | None = None
+    """The reader's name, under single sign-on."""
 
     @cached_property
     def run(self) -> Run:
@@ -50,6 +57,8 @@ class RunContext:
             # Keys that trackers add are harmless. A mistyped filter is not: the numbers would pass for filtered.
             if key.startswith(FILTER_PREFIXES):
                 is_slip = not value  # such as min.Price>5
+            elif key.startswith(INPUT_PREFIX):
+                is_slip = False
             else:
                 is_slip = key not in PAGE_KEYS and bool(
                     find_column(key, self.run.about.columns) or not re.fullmatch(r"[\w-]+", key)
@@ -73,6 +82,10 @@ class RunContext:
         require_crowd(selection)
         require_crowd(selection.held_out_only())
         return selection
+
+    def require_insider(self, subject: str) -> None:
+        if not self.is_insider:
+            raise WithheldError(f"{subject} is only for those who sign in.")
 
     def column(self, key: str) -> str | None:
         name = self.address.get(key)

@@ -1,16 +1,22 @@
 """A view's summary, and the gate of `check`. A run's own summary is stored, and is given without loading Polars."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from coverlens.engine.audit.acceptance import Acceptance, acceptances
 from coverlens.engine.audit.policy import Policy, RuleResult, summary_rules
-from coverlens.engine.audit.results import Summary
+from coverlens.engine.audit.results import Finding, Summary
 from coverlens.engine.building.opening import open_record
 from coverlens.engine.core.address import Address
+from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.spec import given, read_toml
 from coverlens.engine.store import Store
 from coverlens.engine.store.entry import Entry
+from coverlens.engine.store.reviews import Review
+
+SAME_SPOT = 0.8
 
 
 @dataclass(frozen=True)
@@ -38,17 +44,49 @@ def summary_of(store: Store, entry: Entry, address: Address) -> Summary:
     return summarise(RunContext(store, entry, address).selection)
 
 
+def latest_decision(reviews: Sequence[Review]) -> Review | None:
+    return next((each for each in reversed(reviews) if each.kind in ("approve", "reject")), None)
+
+
+def inherited(store: Store, entry: Entry) -> list[Review]:
+    """The acceptances of this run, and of earlier runs of its names."""
+    return [
+        each
+        for each in store.reviews.acceptances()
+        if each.run == entry.id or (set(each.names) & set(entry.names) and each.run_created <= entry.facts["created"])
+    ]
+
+
+def accepted_findings(store: Store, entry: Entry, summary: Summary) -> dict[str, Acceptance]:
+    def lies_within(new: Finding, old: Finding) -> bool:
+        from coverlens.engine.building.opening import open_run
+        from coverlens.engine.runs.filters import matching_all
+
+        run = open_run(store, entry.id)
+        try:
+            inner, outer = (matching_all(run, each.conditions, run.held_out) for each in (new, old))
+        except (InputError, KeyError):  # this run lacks a column or a value that it names
+            return False
+        return bool(outer[inner].mean() >= SAME_SPOT)
+
+    return acceptances(summary, inherited(store, entry), lies_within)
+
+
 def check_run(store: Store, entry: Entry, address: Address, policy_file: Path | None, rules: dict[str, Any]) -> Check:
     """`rules` and the address's tolerance override the file's."""
     keys = given(rules | {"tolerance": address.number("tolerance")})
     policy = Policy.parse((read_toml(policy_file, "policy") if policy_file else {}) | keys)
     address, old = address.changed(tolerance=policy.tolerance), policy.against and store.runs.find(policy.against)
     summary = summary_of(store, entry, address)
-    results = summary_rules(summary, policy)
+    accepted = accepted_findings(store, entry, summary)
+    results = summary_rules(summary, policy, accepted)
+    if (decision := latest_decision(store.reviews.of_run(entry.id))) and decision.kind == "reject":
+        results.append(RuleResult("not-rejected", False, f"Rejected by {decision.signature}. {decision.text}".strip()))
     if old or policy.require:
         from coverlens.engine.comparing.gate import row_rules
         from coverlens.engine.queries.context import RunContext, at_level
 
         earlier = old and at_level(RunContext(store, old, Address().filtered(address.filters)), summary.level).selection
-        results += row_rules(RunContext(store, entry, address).selection, earlier or None, policy)
+        excused = {key for key, acceptance in accepted.items() if acceptance.holds}
+        results += row_rules(RunContext(store, entry, address).selection, earlier or None, policy, excused)
     return Check(summary, results)

@@ -14,23 +14,29 @@ from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.identity import file_hash
 from coverlens.engine.queries.context import RunContext
 from coverlens.engine.queries.formats import csv_chunks
+from coverlens.engine.store import Store
 from coverlens.engine.store.files import parquet_bytes, replacing
 
 
 def save_rows(context: RunContext, output: Path) -> int:
     """How many were written."""
+    kind, rows = rows_format(output), export_rows(context.selection)
+    chunks = csv_chunks(rows) if kind == "csv" else [parquet_bytes(rows)]
+    save(output, chunks, context.store, context.run.about.files, partial(_has_columns_of, rows))
+    return rows.height
+
+
+def rows_format(output: Path) -> str:
     if output.suffix.lower() not in (".parquet", ".csv"):
         raise InputError(f"Cannot tell the format of {output.name}. End its name in .parquet or .csv.")
-    rows = export_rows(context.selection)
-    chunks = csv_chunks(rows) if output.suffix.lower() == ".csv" else [parquet_bytes(rows)]
-    save(output, chunks, context, partial(_has_columns_of, rows))
-    return rows.height
+    return output.suffix.lower()[1:]
 
 
 def save(
     output: Path,
     chunks: Iterable[bytes | memoryview],
-    context: RunContext,
+    store: Store,
+    sources: list[dict[str, str]],
     is_earlier_output: Callable[[Path], bool] = lambda _: False,
 ) -> None:
     try:
@@ -40,7 +46,7 @@ def save(
                 stream.writelines(chunks)
             return
         if place.exists():
-            _refuse_to_destroy(output, place, context, is_earlier_output)
+            _refuse_to_destroy(output, place, store, sources, is_earlier_output)
         with replacing(place) as file:
             file.writelines(chunks)
     except OSError as error:
@@ -48,14 +54,13 @@ def save(
 
 
 def _refuse_to_destroy(
-    output: Path, place: Path, context: RunContext, is_earlier_output: Callable[[Path], bool]
+    output: Path, place: Path, store: Store, sources: list[dict[str, str]], is_earlier_output: Callable[[Path], bool]
 ) -> None:
     """A source is known by its bytes wherever it lies, and by its name in case it has been edited since."""
     if not os.access(place, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-    if any(place.is_relative_to((context.store.home / shelf).resolve()) for shelf in ("runs", "studies", "sweeps")):
+    if any(place.is_relative_to((store.home / shelf).resolve()) for shelf in ("runs", "studies", "sweeps", "reviews")):
         raise InputError(f"{output} is part of the store. Choose another place.")
-    sources = context.run.about.files
     if file_hash(place) in [source["sha256"] for source in sources]:
         raise InputError(f"{output} is the table that this run was made from. Choose another name, to keep it.")
     has_its_name = any(source["name"] in (output.name, place.name) for source in sources)

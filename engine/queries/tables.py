@@ -6,18 +6,23 @@ import polars as pl
 
 from coverlens.engine.audit import coverage
 from coverlens.engine.audit.folds import fold_spread
-from coverlens.engine.audit.methods import compare_methods, remedy
+from coverlens.engine.audit.methods import compare_methods
+from coverlens.engine.audit.remedy import Remedy, remedy
 from coverlens.engine.audit.rows import page_of_rows, without_bounds
 from coverlens.engine.audit.selection import Selection
 from coverlens.engine.audit.small_groups import IS_SMALL
+from coverlens.engine.audit.summary import summarise
 from coverlens.engine.audit.sweep import across_folds, with_folds
 from coverlens.engine.audit.unanswered import unanswered_rows
 from coverlens.engine.audit.weak_spots import weak_spots
 from coverlens.engine.audit.widths import width_axes, width_by
 from coverlens.engine.building.opening import listing
 from coverlens.engine.core.address import PAGE_SIZE
-from coverlens.engine.core.errors import InputError, NotApplicableError
+from coverlens.engine.core.errors import NotApplicableError
+from coverlens.engine.predicting.batches import beside
 from coverlens.engine.queries.context import RunContext
+from coverlens.engine.queries.reviewing import reviews_of, reviews_table
+from coverlens.engine.queries.trial import trial
 from coverlens.engine.runs import columns
 from coverlens.engine.store import Store
 from coverlens.engine.store.entry import Entry
@@ -109,9 +114,35 @@ def methods(context: RunContext) -> pl.DataFrame:
 
 def calibrated_groups(context: RunContext) -> pl.DataFrame:
     """Each group's figures after calibration, with `_before` columns beside them."""
-    if context.view.rule.calibrate is None:
-        raise InputError("Name the column to calibrate by: add calibrate=COLUMN to the link.")
     return remedy(context.selection).groups
+
+
+def mend(context: RunContext) -> pl.DataFrame:
+    """Before and after, for each shortfall and then each group. If nothing is mended yet, the shortfalls alone."""
+    if context.source.remedied(context.view.rule):
+        return mend_table(remedy(context.selection))
+    rows = [(each.id, each.where, each.n, each.figure) for each in summarise(context.selection, False).shortfalls()]
+    return pl.DataFrame(
+        rows, {"id": pl.String, "group": pl.String, "n": pl.Int64, "coverage": pl.Float64}, orient="row"
+    )
+
+
+def mend_table(result: Remedy) -> pl.DataFrame:
+    return pl.concat([result.groups.head(0), result.places, result.groups], how="diagonal_relaxed")
+
+
+def tried(context: RunContext) -> pl.DataFrame:
+    """One row: the inputs, then `lower`, `upper` and the cautions."""
+    made = trial(context)
+    names = beside(made.inputs, made.result.columns)
+    return pl.DataFrame({name: [text] for name, text in zip(names, made.inputs.values(), strict=True)}).hstack(
+        made.result
+    )
+
+
+def reviews(context: RunContext) -> pl.DataFrame:
+    context.require_insider("The review")
+    return reviews_table(reviews_of(context.store, context.entry))
 
 
 def folds(context: RunContext) -> pl.DataFrame:

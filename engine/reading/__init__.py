@@ -11,7 +11,7 @@ from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.names import NONE, find_column, resolve_column
 from coverlens.engine.core.spec import Reading
 from coverlens.engine.core.table import Table
-from coverlens.engine.core.text import counted, listed_names, quoted
+from coverlens.engine.core.text import counted, quoted
 from coverlens.engine.reading.cells import as_text, blanks
 from coverlens.engine.reading.columns import ColumnSettings, understand
 from coverlens.engine.reading.conventions import Context
@@ -20,7 +20,7 @@ from coverlens.engine.reading.expressions import derive_columns, rename_columns,
 from coverlens.engine.reading.files import load_sheet
 from coverlens.engine.reading.missing_codes import question_codes
 from coverlens.engine.reading.notes import Notes
-from coverlens.engine.reading.schema import ColumnSchema, Schema
+from coverlens.engine.reading.schema import ColumnSchema
 from coverlens.engine.reading.sheet import Sheet, check_size
 from coverlens.engine.reading.stacking import aligned
 
@@ -83,23 +83,7 @@ def read_table(
     return ReadResult(Table(columns, kinds, notes.sentences(without=dropped)), file_rows, rows_read, learned)
 
 
-def read_like(path: Path, schema: Schema) -> Table:
-    """Later rows, under the names and with the meanings of the earlier ones. Columns that they lack are absent."""
-    notes = Notes()
-    context = _load([path], schema.reading, notes, None, renames_must_apply=False)[0]
-    cells = aligned(context.sheet, list(schema.columns), notes).columns
-    known = {name: column for name, column in schema.columns.items() if name in cells}
-    if not known:
-        raise InputError(f"{path.name} has none of the columns {listed_names(list(schema.columns))}.")
-    columns = {
-        name: understand(name, [(cells[name], context)], ColumnSettings(known=known[name]), notes)[0] for name in known
-    }
-    return Table(columns, {name: column.kind for name, column in known.items()}, notes.sentences())
-
-
-def _load(
-    paths: Sequence[Path], reading: Reading, notes: Notes, sample_rows: int | None, renames_must_apply: bool = True
-) -> list[Context]:
+def _load(paths: Sequence[Path], reading: Reading, notes: Notes, sample_rows: int | None) -> list[Context]:
     def context(sheet: Sheet) -> Context:
         companions = tuple(other for other in loaded if other.saved_as == sheet.saved_as)
         stated = ColumnSchema(decimal=reading.decimal, date_order=reading.date_order)
@@ -108,9 +92,7 @@ def _load(
     loaded = [load_sheet(path, reading, notes, sample_rows) for path in paths]
     sheets: list[Sheet] = []
     for sheet in loaded:
-        sheet = rename_columns(
-            derive_columns(context(sheet)), reading.rename, must_apply=renames_must_apply and not sheets
-        )
+        sheet = rename_columns(derive_columns(context(sheet)), reading.rename, must_apply=not sheets)
         sheets.append(aligned(sheet, list(sheets[0].columns), notes) if sheets else sheet)
         if not sheets[-1].columns:
             raise InputError(f"{sheet.file} has none of the columns of {sheets[0].file}. Check its column names.")

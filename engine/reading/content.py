@@ -64,7 +64,7 @@ class Content:
 
     def whole(self) -> bytes:
         if self.decompress:
-            self._measure()
+            self.count_lines()
         else:
             check_size(self.name, unpacked_bytes=self.member.file_size if self.member else self.path.stat().st_size)
         return self.start(-1)
@@ -89,7 +89,7 @@ class Content:
         except RuntimeError:
             raise InputError(f"{self.name} has a password, or is packed in an unusual way. Unpack it first.") from None
 
-    def _measure(self) -> None:
+    def count_lines(self) -> int:
         """A compressed stream does not state its size, so it is counted, and none of it is held."""
         limit, packed_size, size, lines = limits.MAX_UNPACKED_BYTES, self.path.stat().st_size, 0, 0
         with self.path.open("rb") as file, self._unpacking(file) as stream:
@@ -99,6 +99,7 @@ class Content:
                 if size > limit or (size > limit * TELLING_SHARE and projected > limit * PROJECTION_MARGIN):
                     check_size(self.name, unpacked_bytes=projected, roughly="about ")
                 check_size(self.name, rows=lines - 1, roughly="at least ")
+        return lines
 
 
 def content_of(path: Path) -> Content:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from statistics import median_low
@@ -17,7 +17,7 @@ from coverlens.engine.reading.layout import table_under
 from coverlens.engine.reading.notes import Notes
 from coverlens.engine.reading.row_names import has_row_names
 from coverlens.engine.reading.rows import Row
-from coverlens.engine.reading.sheet import Sheet, check_size
+from coverlens.engine.reading.sheet import SavedAs, Sheet, check_size
 
 SEPARATORS = "\t;|,"
 MARKED_LINE = re.compile(rf'^(?:[^"\n{SEPARATORS}]|"[^"\n]*")*+[{SEPARATORS}]', re.MULTILINE)
@@ -28,19 +28,31 @@ ALIGNMENT = re.compile(rb"^[ \t]+|[ \t]+$", re.MULTILINE)
 
 
 def load_delimited(file: str, text: bytes, notes: Notes, sample_rows: int | None) -> Sheet:
-    if declared := SEPARATOR_LINE.match(text):
-        text = text[declared.end() :]
-    separator = declared[1].decode() if declared else _separator(text)
-    if separator == " ":
-        text = ALIGNMENT.sub(b"", text).replace(b"\t", b" ")
-    csv.field_size_limit(LONGEST_CELL)
-    lines = list(islice(_rows(text, separator), HEAD_ROWS))
-    header = _header(file, text, separator, lines, notes)
-    check_size(file, columns=len(header.names))
-    # A separator after the last cell of every row costs one empty column, not the slow path.
-    width = len(header.names) + any(len(line) > len(header.names) for line in lines)
-    grid = _grid(file, text, separator, width, sample_rows and sample_rows + HEAD_ROWS)
-    return table_under(file, header, grid, "comma-separated" if separator == "," else "delimited", notes, sample_rows)
+    return next(delimited_batches(file, [(text, True)], notes, sample_rows))
+
+
+def delimited_batches(
+    file: str, blocks: Iterable[tuple[bytes, bool]], notes: Notes, sample_rows: int | None = None
+) -> Iterator[Sheet]:
+    """Each block has whole rows, and says whether it is the last. The first settles the layout."""
+    header = None
+    for text, is_last in blocks:
+        if header is None:
+            declared = SEPARATOR_LINE.match(text)
+            separator, text = (declared[1].decode(), text[declared.end() :]) if declared else (_separator(text), text)
+        if separator == " ":
+            text = ALIGNMENT.sub(b"", text).replace(b"\t", b" ")
+        if header is None:
+            csv.field_size_limit(LONGEST_CELL)
+            lines = list(islice(_rows(text, separator), HEAD_ROWS))
+            header = _header(file, text, separator, lines, notes)
+            check_size(file, columns=len(header.names))
+            # A separator after the last cell of every row costs one empty column, not the slow path.
+            width = len(header.names) + any(len(line) > len(header.names) for line in lines)
+        grid = _grid(file, text, separator, width, sample_rows and sample_rows + HEAD_ROWS)
+        saved_as: SavedAs = "comma-separated" if separator == "," else "delimited"
+        yield table_under(file, header, grid, saved_as, notes, sample_rows, is_last)
+        header = replace(header, start=0)
 
 
 def _separator(text: bytes) -> str:

@@ -8,6 +8,7 @@ import polars as pl
 
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.names import find_column, resolve_column
+from coverlens.engine.core.spec import Reading
 from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import quoted
 from coverlens.engine.reading.cells import as_text, filled, standard, whole_if_possible, without_markers
@@ -61,18 +62,25 @@ class _Formula:
             raise InputError(f"{self.label} cannot be worked out: {reason}.") from None
 
 
-def derive_columns(context: Context) -> Sheet:
+def derive_columns(context: Context, must_apply: bool = True) -> Sheet:
     sheet, reading = context.sheet, context.reading
     columns = dict(sheet.columns)
     for name, sql in reading.derive.items():
         formula = _Formula.parse(f"The derived column {quoted(name)} of {sheet.file}", sql)
         final_name = reading.rename.get(find_column(name, reading.rename) or name, name)
         lacks_source = not all(find_column(source, columns) for source in formula.sources.values())
-        if lacks_source and (find_column(name, columns) or find_column(final_name, columns)):
+        if lacks_source and (not must_apply or find_column(name, columns) or find_column(final_name, columns)):
             continue
         columns[find_column(name, columns) or name.strip()] = standard(_derived(formula, columns, context))
         context.notes.about(name, "Columns were worked out from others as the settings ask: {}.")
     return replace(sheet, columns=columns)
+
+
+def sources_of(name: str, reading: Reading) -> list[str]:
+    """The columns of a file from which the settings make this one, if they do."""
+    name = next((old for old, new in reading.rename.items() if new.strip() == name), name)
+    derived = find_column(name, reading.derive)
+    return [*_Formula.parse(name, reading.derive[derived]).sources.values()] if derived else [name]
 
 
 def _derived(formula: _Formula, columns: dict[str, pl.Series], context: Context) -> pl.Series:

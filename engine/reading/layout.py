@@ -11,12 +11,18 @@ from coverlens.engine.reading.sheet import SavedAs, Sheet, named_sheet
 
 
 def table_under(
-    file: str, header: Header, grid: list[pl.Series], saved_as: SavedAs, notes: Notes, sample_rows: int | None
+    file: str,
+    header: Header,
+    grid: list[pl.Series],
+    saved_as: SavedAs,
+    notes: Notes,
+    sample_rows: int | None,
+    is_last: bool = True,
 ) -> Sheet:
     """The grid is emptied, to free its memory."""
     frame = pl.DataFrame([standard(grid.pop(0)).rename(str(position)) for position in range(len(grid))])
     body = without_overlong_rows(file, frame.slice(header.start), len(header.names), header.start, notes)
-    body = data_rows(file, body, header.names, notes, sample_rows)
+    body = data_rows(file, body, header.names, notes, sample_rows, is_last)
     if not body.height:
         raise InputError(f"{file} has no rows of data below its column names.")
     used = [(name, column) for name, column in zip(header.names, body, strict=True) if name or filled(column)]

@@ -23,12 +23,16 @@ SUBTOTALS = ("Subtotal", "Sub-total", "Sub Total", "Sub total", "SUBTOTAL", "sub
 REMARK = re.compile(r"[*`©\x1a]|# |\(\d+ rows|(?:source|note|generated|exported|printed)s?\b", re.IGNORECASE)
 
 
-def data_rows(file: str, body: pl.DataFrame, header: Row, notes: Notes, sample_rows: int | None) -> pl.DataFrame:
+def data_rows(
+    file: str, body: pl.DataFrame, header: Row, notes: Notes, sample_rows: int | None, is_last: bool
+) -> pl.DataFrame:
     body = _without_repeated_header(file, _without_empty_rows(body), header, notes)
     if (subtotals := body.to_series().is_in(SUBTOTALS).fill_null(False)).any():
         notes.say(f"Subtotals are not data, so {file} was read without {counted(int(subtotals.sum()), 'such row')}.")
         body = body.filter(~subtotals)
-    return body.head(sample_rows) if sample_rows and body.height > sample_rows else _without_footer(file, body, notes)
+    if sample_rows and body.height > sample_rows:
+        return body.head(sample_rows)
+    return _without_footer(file, body, notes) if is_last else body
 
 
 def _without_empty_rows(body: pl.DataFrame) -> pl.DataFrame:

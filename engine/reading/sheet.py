@@ -24,6 +24,8 @@ class Sheet:
     saved_as: SavedAs
     index: tuple[str, ...] = ()
     """The first columns, if the header leaves them unnamed: that is how a data frame's index is saved."""
+    typed: dict[str, pl.Series] | None = None
+    """The columns of a frame, in their own types, for those who must hand them back."""
 
     @property
     def height(self) -> int:

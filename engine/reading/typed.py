@@ -2,6 +2,9 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Literal
 
 import polars as pl
@@ -13,6 +16,7 @@ from coverlens.engine.reading.notes import Notes
 from coverlens.engine.reading.sheet import Sheet, check_size, named_sheet
 from coverlens.engine.reading.unsupported import SAVE_AS
 
+Columnar = Literal["Parquet", "Feather"]
 PROBE_ROWS = 100
 SMALLEST_CELL_BYTES = 8
 JSON_LINES = re.compile(rb'(?:\s|(?://|```)[^\n]*\n)*+\{ *"[^\n]*?" *:')
@@ -21,16 +25,37 @@ TEXT_OR_NON_FINITE = re.compile(rb'("(?:[^"\\\n]|\\.)*+")|(NaN|-?Infinity)')
 POLARS_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
-def load_columnar(
-    content: Content, kind: Literal["Parquet", "Feather"], notes: Notes, sample_rows: int | None
-) -> Sheet:
+def load_columnar(content: Content, kind: Columnar, notes: Notes, sample_rows: int | None) -> Sheet:
+    with _damage_explained(content, kind):
+        return sheet_of(content.name, _collect(content.name, _scan(content, kind), sample_rows), notes)
+
+
+def columnar_batches(content: Content, kind: Columnar, notes: Notes, size: int) -> Iterator[tuple[Sheet, int]]:
+    with _damage_explained(content, kind):
+        scan = _scan(content, kind)
+        if not (rows := scan.select(pl.len()).collect().item()):
+            raise InputError(f"{content.name} has no rows of data.")
+        check_size(content.name, rows=rows, columns=len(scan.collect_schema()))
+        for start in range(0, rows, size):
+            yield sheet_of_frame(content.name, scan.slice(start, size).collect(), notes), rows
+
+
+def sheet_of_frame(name: str, frame: pl.DataFrame, notes: Notes) -> Sheet:
+    sheet = sheet_of(name, frame.get_columns(), notes)
+    return replace(sheet, typed=dict(zip(sheet.columns, frame, strict=True)))
+
+
+def _scan(content: Content, kind: Columnar) -> pl.LazyFrame:
     source = content.whole() if content.is_packed else content.path.absolute()
-    scan = pl.scan_parquet if kind == "Parquet" else pl.scan_ipc
+    return (pl.scan_parquet if kind == "Parquet" else pl.scan_ipc)(source, glob=False, hive_partitioning=False)
+
+
+@contextmanager
+def _damage_explained(content: Content, kind: Columnar) -> Iterator[None]:
     try:
-        columns = _collect(content.name, scan(source, glob=False, hive_partitioning=False), sample_rows)
+        yield
     except POLARS_FAULTS:
         raise InputError(f"{content.name} is a damaged {kind} file. Save or copy it again.") from None
-    return _sheet(content.name, columns, notes)
 
 
 def load_json_lines(file: str, text: bytes, notes: Notes, sample_rows: int | None) -> Sheet:
@@ -44,7 +69,7 @@ def load_json_lines(file: str, text: bytes, notes: Notes, sample_rows: int | Non
         raise InputError(f"{_json_fault(file, text)} {SAVE_AS}") from None
     if len(columns[0]) == 1 and any(column.dtype.is_nested() for column in columns):
         raise InputError(f"{file} is one JSON document, not JSON Lines with a row on each line. {SAVE_AS}")
-    return _sheet(file, columns, notes)
+    return sheet_of(file, columns, notes)
 
 
 def _json_fault(file: str, text: bytes) -> str:
@@ -69,7 +94,7 @@ def _collect(file: str, scan: pl.LazyFrame, sample_rows: int | None) -> list[pl.
     return (scan.head(sample_rows) if sample_rows else scan).collect().get_columns()
 
 
-def _sheet(file: str, columns: list[pl.Series], notes: Notes) -> Sheet:
+def sheet_of(file: str, columns: list[pl.Series], notes: Notes) -> Sheet:
     sheet = named_sheet(file, [(column.name, standard(column.rename(""))) for column in columns], "typed", notes)
     for name, column in zip(sheet.columns, columns, strict=True):
         if column.dtype.is_nested() or column.dtype == pl.Binary:

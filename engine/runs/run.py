@@ -17,6 +17,7 @@ from coverlens.engine.core.names import resolve_column
 from coverlens.engine.core.spec import ColumnKind
 from coverlens.engine.intervals.fits import Fits
 from coverlens.engine.reading.schema import Schema
+from coverlens.engine.store.derived import Derived
 from coverlens.engine.store.record import Record
 
 if TYPE_CHECKING:
@@ -40,7 +41,10 @@ class About(BaseModel):
     source: str
     method: str
     estimator_object: str | None = None
-    """Describes an estimator that was passed in Python. It is not stored, so it cannot be fitted again."""
+    """Describes an estimator that was passed in Python. Only its fits are stored, so it cannot be swept."""
+    has_models: bool = False
+    parent: str | None = None
+    """The run that it was made from."""
     calibrate: str | None = None
     floor: float | None = None
     seed: int
@@ -88,6 +92,11 @@ class Run:
     @cached_property
     def schema(self) -> Schema:
         return Schema.model_validate(self.record.document("schema"))
+
+    @property
+    def base(self) -> "Run":
+        """The run whose rows it shares, which may be itself."""
+        return Run(self.record.base, self.cache) if isinstance(self.record, Derived) else self
 
     @property
     def held_out(self) -> slice:

@@ -2,10 +2,11 @@
 
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources.fitted import Fitted
-from coverlens.engine.sources.imported import Imported
+from coverlens.engine.sources.imported import Imported, Points
+from coverlens.engine.sources.mended import Mended
 from coverlens.engine.sources.source import Source
 
-SOURCES: dict[str, type[Source]] = {"fitted": Fitted, "imported": Imported}
+SOURCES: dict[str, type[Source]] = {"fitted": Fitted, "imported": Imported, "points": Points, "mended": Mended}
 
 
 def source_of(run: Run) -> Source:

@@ -10,21 +10,47 @@ from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.spec import METHODS
 from coverlens.engine.intervals.methods import Bounds, Calibration, held_out_bounds, out_of_fold_bounds
 from coverlens.engine.intervals.ranks import rows_needed
-from coverlens.engine.runs.columns import groups
+from coverlens.engine.reading.later import LaterRows
+from coverlens.engine.runs.columns import groups, source_column
+from coverlens.engine.runs.regions import later_groups
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources.intervals import covers
-from coverlens.engine.sources.source import Ability, BoundsRule, Source
+from coverlens.engine.sources.source import Ability, BoundsRule, Remedied, Source
 
 DISK_CACHE_ROWS = 20_000  # below this, computing a result is about as quick as fetching it
 
 
 class Fitted(Source):
     methods = METHODS
-    limitation = "needs the estimator, which was passed in Python and is not stored. Fit again with other “folds”."
     repair = "Each shrank to a single value."
 
     def can(self, ability: Ability) -> bool:
-        return ability != "refits" or not self.run.about.estimator_object
+        about = self.run.about
+        return {"refits": not about.estimator_object, "predictions": about.has_models}.get(ability, True)
+
+    def limitation(self, ability: Ability) -> str:
+        if ability == "predictions":
+            return "needs the fold models, which the first release did not store. Run the same file again to get them."
+        return "needs the estimator as it was passed in Python. Fit again with other “folds”."
+
+    def remedied(self, rule: BoundsRule) -> Remedied | None:
+        name = rule.calibrate
+        return Remedied(f"Calibrating by {name}", replace(rule, calibrate=None), [name]) if name else None
+
+    def familiar(self) -> slice:
+        return self.run.training
+
+    def needs(self, rule: BoundsRule) -> list[str]:
+        calibrated = [source_column(self.run, rule.calibrate)] if rule.calibrate else []
+        return list(dict.fromkeys([*self.run.about.features, *calibrated]))
+
+    def answer(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> Bounds:
+        from coverlens.engine.sources.fold_models import fold_models
+
+        how = calibration(self.run, rule)
+        if rule.calibrate:
+            how = replace(how, held_out_groups=later_groups(self.run, rule.calibrate, new.table.columns))
+        return held_out_bounds(replace(self.run.fits(), held_out=fold_models(self.run, trusted).predict(new)), how)
 
     def bounds(self, rule: BoundsRule, out_of_fold: bool) -> Bounds:
         bounds = super().bounds(rule, False) if rule == BoundsRule.own(self.run) else self._recomputed(rule)

@@ -1,19 +1,35 @@
 """Bounds that were made elsewhere, and are audited as given."""
 
 import numpy as np
+import polars as pl
 
 from coverlens.engine.core.arrays import Floats, Ints, Mask
 from coverlens.engine.core.memo import memoized
-from coverlens.engine.sources.source import BoundsRule, Source
+from coverlens.engine.core.text import level_text
+from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.reading.later import LaterRows
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources.source import Ability, BoundsRule, Source
 
 
 class Imported(Source):
     methods = ("imported",)
-    limitation = (
-        "needs the fold models' predictions, and these intervals were imported ready-made, at {level}. "
-        "Import other bounds as a run of their own, or audit the training table."
-    )
     repair = "Their bounds were put in order."
+
+    def can(self, ability: Ability) -> bool:
+        return ability == "predictions"
+
+    def limitation(self, ability: Ability) -> str:
+        return (
+            f"needs the fold models' predictions, and these intervals were imported ready-made, at "
+            f"{level_text(self.run.about.level)}. Mend them, import other bounds, or audit the training table."
+        )
+
+    def needs(self, rule: BoundsRule) -> list[str]:
+        return list(dict.fromkeys(self.bound_columns().values()))
+
+    def answer(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> Bounds:
+        return brought(new, self.bound_columns())
 
     def unanswered(self) -> tuple[slice, int]:
         about = self.run.about
@@ -21,12 +37,7 @@ class Imported(Source):
 
     @memoized
     def confirming(self) -> Mask:
-        """The later dates or, without them, a random half that parts no cluster."""
-        if (later := self._later_half()) is not None:
-            return later
-        run, clusters = self.run, self.run.units("cluster")
-        half = np.random.default_rng(run.about.seed).permutation(len(run.actual())) % 2 == 0
-        return (half if clusters is None else half[clusters])[run.held_out]
+        return later_half(self.run)[self.run.held_out]
 
     def bound_columns(self) -> dict[str, str]:
         return {end: self.run.about.settings[end] for end in ("lower", "upper")}
@@ -41,13 +52,40 @@ class Imported(Source):
     def words(self) -> dict[str, str]:
         return {
             "audited": "",
-            "searched": f"{'a random' if self._later_half() is None else 'the earlier'} half of the rows",
+            "searched": f"{'a random' if later_dates(self.run) is None else 'the earlier'} half of the rows",
         }
 
-    @memoized
-    def _later_half(self) -> Mask | None:
-        if (moments := self.run.units("time")) is None:
-            return None
-        own = moments[self.run.held_out]
-        later = own > np.quantile(own, 0.5, method="lower")
-        return later if later.mean() > 0.25 else None
+
+class Points(Imported):
+    """Point predictions: intervals of no width, until they are mended."""
+
+    caveat = "These are point predictions, which have no intervals yet. Mend them to get some."
+
+    def can(self, ability: Ability) -> bool:
+        return False
+
+    def limitation(self, ability: Ability) -> str:
+        return "needs intervals, and these are point predictions. Mend them first."
+
+
+def brought(new: LaterRows, names: dict[str, str]) -> Bounds:
+    """The bounds that later rows come with. One alone is no interval."""
+    ends = np.array([new.table.columns[names[end]].cast(pl.Float64).to_numpy() for end in ("lower", "upper")])
+    lower, upper = np.where(np.isnan(ends).any(axis=0), np.nan, ends)
+    return Bounds(lower, upper, lower > upper)
+
+
+def later_half(run: Run) -> Mask:
+    """For each of the run's rows: the later dates or, without them, a random half that parts no cluster."""
+    if (later := later_dates(run)) is not None:
+        return later
+    half = np.random.default_rng(run.about.seed).permutation(len(run.actual())) % 2 == 0
+    return half if (clusters := run.units("cluster")) is None else half[clusters]
+
+
+@memoized
+def later_dates(run: Run) -> Mask | None:
+    if (moments := run.units("time")) is None:
+        return None
+    later = moments > np.quantile(moments[run.held_out], 0.5, method="lower")
+    return later if later[run.held_out].mean() > 0.25 else None

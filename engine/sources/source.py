@@ -8,13 +8,14 @@ from typing import ClassVar, Literal
 from coverlens.engine.core.arrays import Floats, Ints, Mask
 from coverlens.engine.core.errors import NotApplicableError
 from coverlens.engine.core.memo import memoized
-from coverlens.engine.core.text import level_text
 from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.reading.later import LaterRows
+from coverlens.engine.runs.regions import Region
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources.intervals import IntervalOutcomes
 from coverlens.engine.sources.outcomes import Outcomes
 
-Ability = Literal["levels", "methods", "calibration", "folds", "refits"]
+Ability = Literal["levels", "methods", "calibration", "folds", "refits", "predictions"]
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,21 @@ class BoundsRule:
 
 
 @dataclass(frozen=True)
+class Remedied:
+    """What was done about a shortfall, and to which intervals."""
+
+    subject: str
+    before: BoundsRule
+    columns: list[str]
+    targets: Sequence[Region] = ()
+
+
+@dataclass(frozen=True)
 class Source(ABC):
     run: Run
     methods: ClassVar[tuple[str, ...]]
-    limitation: ClassVar[str]
-    """Why it lacks an ability, as the end of a sentence."""
+    caveat: ClassVar[str | None] = None
+    """In place of the headline, where falling short says nothing."""
     repair: ClassVar[str]
     """What became of crossed bounds that are no longer crossed."""
 
@@ -44,7 +55,7 @@ class Source(ABC):
 
     def require(self, ability: Ability, subject: str) -> None:
         if not self.can(ability):
-            raise NotApplicableError(f"{subject} {self.limitation.format(level=level_text(self.run.about.level))}")
+            raise NotApplicableError(f"{subject} {self.limitation(ability)}")
 
     @memoized
     def outcomes(self, rule: BoundsRule, out_of_fold: bool) -> Outcomes:
@@ -70,6 +81,25 @@ class Source(ABC):
     def bound_columns(self) -> dict[str, str]:
         """Those of the user's columns that hold the bounds themselves."""
         return {}
+
+    def remedied(self, rule: BoundsRule) -> Remedied | None:
+        return None
+
+    def familiar(self) -> slice:
+        """The rows that later ones should resemble."""
+        return slice(None)
+
+    @abstractmethod
+    def limitation(self, ability: Ability) -> str:
+        """Why it lacks an ability, as the end of a sentence."""
+
+    @abstractmethod
+    def needs(self, rule: BoundsRule) -> list[str]:
+        """The columns without which a later row has no interval."""
+
+    @abstractmethod
+    def answer(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> Bounds:
+        """Later rows' intervals; NaN where there is none. `trusted` names packages that a stored model may use."""
 
     @abstractmethod
     def searched(self, rule: BoundsRule) -> tuple[Ints, Mask]:

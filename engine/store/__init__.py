@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from coverlens.engine.core.environment import Environment
 from coverlens.engine.store.files import remove, writing
 from coverlens.engine.store.jobs import Job, JobFolders, sweep_job_id
+from coverlens.engine.store.reviews import Reviews
 from coverlens.engine.store.shelf import Shelf
 from coverlens.engine.store.uploads import Uploads
 
@@ -24,6 +25,7 @@ class Store:
         self.runs = Shelf(self.home, "runs", "run")
         self.studies = Shelf(self.home, "studies", "study")
         self.sweeps = Shelf(self.home, "sweeps", "k sweep")
+        self.reviews = Reviews(self.home)
         self._jobs, self._uploads = JobFolders(self.home), Uploads(self.home)
 
     @cached_property
@@ -43,6 +45,8 @@ class Store:
         self.runs.delete(run_id)
         with writing(self.home):
             self._forget(run_id)
+            left = self.runs.entries()
+            self.reviews.forget({each.id for each in left}, {name for each in left for name in each.names}, run_id)
             self._drop_unowned_cache()
             self.runs.staging.clear_if_free(run_id)
 

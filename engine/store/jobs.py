@@ -16,7 +16,7 @@ from typing import Any, Literal
 from coverlens.engine.core.errors import NotFoundError
 from coverlens.engine.store.files import has_expired, remove, write_json, writing
 
-JobKind = Literal["run", "import", "study", "sweep", "wine"]
+JobKind = Literal["run", "import", "study", "mend", "sweep", "wine"]
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 JOB_ID = re.compile(r"[a-z0-9-]{1,40}")
 STOP_SECONDS = 10

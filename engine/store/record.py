@@ -1,6 +1,8 @@
 """A record: a folder of Parquet and JSON that never changes. docs/format.md describes it."""
 
 import json
+import os
+import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 MANIFEST = "manifest.json"
+BASE = "base"
 
 
 class Record(Protocol):
@@ -30,12 +33,17 @@ class Record(Protocol):
 
     def document(self, name: str) -> Any: ...
 
+    def blob(self, name: str) -> bytes: ...
+
 
 @dataclass(eq=False)
 class Draft:
     id: str
     frames: dict[str, "pl.DataFrame"] = field(default_factory=dict)
     documents: dict[str, Any] = field(default_factory=dict)
+    blobs: dict[str, bytes] = field(default_factory=dict)
+    base: "StoredRecord | None" = None
+    """The record whose rows it shares."""
 
     def frame(self, name: str, column: int | None = None) -> "pl.DataFrame":
         return self.frames[name] if column is None else self.frames[name].to_series(column).to_frame()
@@ -43,20 +51,30 @@ class Draft:
     def document(self, name: str) -> Any:
         return self.documents[name]
 
+    def blob(self, name: str) -> bytes:
+        return self.blobs[name]
+
     def write(self, folder: Path, facts: dict[str, Any]) -> None:
         for name, frame in self.frames.items():
             (folder / f"{name}.parquet").write_bytes(parquet_bytes(frame))
             sync(folder / f"{name}.parquet")
+        for name, blob in self.blobs.items():
+            (folder / name).write_bytes(blob)
+            sync(folder / name)
         for name, content in self.documents.items():
             write_json(folder / f"{name}.json", content)
         files = {path.name: _checksum(path, path.stat().st_mtime_ns) for path in sorted(folder.iterdir())}
-        write_json(folder / MANIFEST, {"format": FORMAT, "card": facts, "crc32": files})
+        manifest = {"format": FORMAT, "card": facts, "crc32": files}
+        if self.base:
+            sync(shutil.copytree(self.base.folder, folder / BASE / self.base.id, copy_function=_share))
+            manifest[BASE] = self.base.id
+        write_json(folder / MANIFEST, manifest)
         sync(folder)
 
 
 class StoredRecord:
     def __init__(self, folder: Path, noun: str) -> None:
-        self.id, self._folder, self._noun = folder.name, folder, noun
+        self.id, self.folder, self._noun = folder.name, folder, noun
         with self._reading(MANIFEST):
             manifest = json.loads((folder / MANIFEST).read_bytes())
             if type(manifest["format"]) is not int or manifest["format"] < 1:
@@ -70,16 +88,19 @@ class StoredRecord:
             self.facts: dict[str, Any] = checked_facts(manifest["card"], noun, self.format)
             """The few facts that a listing shows."""
             self._checksums: dict[str, int] = dict(manifest["crc32"])
+            self.base = StoredRecord(folder / BASE / Path(manifest[BASE]).name, noun) if BASE in manifest else None
 
     def __hash__(self) -> int:
         return hash(self.id)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, StoredRecord) and (other._checksums, other._folder) == (self._checksums, self._folder)
+        return isinstance(other, StoredRecord) and (other._checksums, other.folder) == (self._checksums, self.folder)
 
     def verify(self) -> None:
         for name in self._checksums:
             self._verified(name)
+        if self.base:
+            self.base.verify()
 
     def frame(self, name: str, column: int | None = None) -> "pl.DataFrame":
         import polars as pl
@@ -90,8 +111,11 @@ class StoredRecord:
     def document(self, name: str) -> Any:
         return json.loads(self._verified(f"{name}.json").read_bytes())
 
+    def blob(self, name: str) -> bytes:
+        return self._verified(name).read_bytes()
+
     def _verified(self, name: str) -> Path:
-        path = self._folder / name
+        path = self.folder / name
         with self._reading(name):
             if _checksum(path, path.stat().st_mtime_ns) != self._checksums[name]:
                 raise ValueError(name)
@@ -107,6 +131,14 @@ class StoredRecord:
                 f"The {self._noun} {self.id} is damaged: its file {name} {cause}. "
                 "Restore it from a backup, or delete it and make it again."
             ) from error
+
+
+def _share(source: str, target: str) -> None:
+    """A hard link takes no space, and outlasts the deletion of the other name."""
+    try:
+        os.link(source, target)
+    except OSError:  # not every file system has them
+        sync(Path(shutil.copyfile(source, target)))
 
 
 @lru_cache(maxsize=4096)

@@ -21,6 +21,7 @@ def control(page, label):
 
 
 def choose(page, label, *options):
+    charts_drawn(page)  # or the control may move from under the pointer
     control(page, label).locator("button").first.click()
     for option in options:
         with new_view(page):

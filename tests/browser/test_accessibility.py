@@ -15,6 +15,7 @@ PAGES = [f"/runs/shops/{name}" for name in PAGE_NAMES] + [
     "/compare?a=shops&b=secret",
     "/folds/wine",
     "/new",
+    "/verify",
 ]
 SCREENS = {"wide and light": (1360, "light"), "narrow and dark": (390, "dark")}
 
@@ -36,7 +37,7 @@ def test_no_page_has_a_serious_finding_or_overflows(site, visit, copied, screen)
     findings = {}
     with server(copied.home, COVERLENS_VIEWER_PASSWORD="look") as hosted:
         for url in [
-            *(site + href for href in [*PAGES, upload["go"], job["go"]]),
+            *(site + href for href in [*PAGES, f"/new?upload={upload['upload']}", job["go"]]),
             f"{hosted.url}/sign-in",
             report.as_uri(),
         ]:

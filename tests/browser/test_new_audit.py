@@ -60,4 +60,4 @@ def test_a_refused_upload_says_why_on_the_page(site, visit, tmp_path):
     page.locator("#file").set_input_files(tmp_path / "huge.csv")
     expect(page.locator("#message")).to_contain_text("larger than the upload limit of 1 GB")
     page.locator("#file").set_input_files({"name": "empty.csv", "mimeType": "text/csv", "buffer": b""})
-    expect(page.locator(".notice")).to_contain_text("empty")
+    expect(page.locator("#page .notice")).to_contain_text("empty")

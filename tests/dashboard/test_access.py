@@ -38,7 +38,7 @@ def test_every_route_as_each_role(copied, private, role, monkeypatch):
     monkeypatch.setattr(Jobs, "_start", lambda *_: None)
     client = visit_as(copied, role)
     files = [f"{name}.{kind}" for name in set(RUN_TABLES) - {"sweep"} for kind in ("json", "csv")]
-    files += ["summary.json", "report.html", "export.csv", "export.parquet"]
+    files += ["summary.json", "report.html", "export.csv", "export.parquet", "bundle.zip"]
     reads = {
         "api.run_file": [f"/api/runs/{run}/{file}?calibrate=kind" for run in (private, "secret") for file in files],
         "api.comparison": [f"/api/compare.json?a=shops&b={private}", f"/api/compare.csv?a={private}&b=shops"],
@@ -51,6 +51,8 @@ def test_every_route_as_each_role(copied, private, role, monkeypatch):
         "actions.start": f"/actions/start?target=y&upload={upload.json.get('upload')}",
         "actions.cancel": "/actions/jobs/old/cancel",
         "actions.sweep": "/actions/runs/shops/sweep",
+        "actions.mend": "/actions/runs/shops/mend",
+        "actions.review": "/actions/runs/shops/review?reviewer=x&approve=true",
         "actions.wine": "/actions/wine",
         "actions.label": "/actions/runs/shops/label?name=shops",
         "actions.delete": "/actions/runs/shops/delete",

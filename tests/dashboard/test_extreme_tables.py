@@ -86,5 +86,5 @@ def test_new_audit_previews_packed_and_typed_files(store):
         "a.feather": feather.getvalue(),
     }
     for name, content in files.items():
-        form = client.post("/actions/upload", query_string={"name": name}, data=content).json["go"]
+        form = "/new?upload=" + client.post("/actions/upload", query_string={"name": name}, data=content).json["upload"]
         assert f"{name} has 5 columns" in page_text(client, form)

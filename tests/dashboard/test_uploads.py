@@ -8,7 +8,7 @@ def upload(client, content, name="data.csv"):
 
 def test_finished_intervals_go_from_upload_to_a_run(store):
     client = client_for(store)
-    form = upload(client, intervals([True] * 45 + [False] * 5).write_csv()).json["go"]
+    form = "/new?upload=" + upload(client, intervals([True] * 45 + [False] * 5).write_csv()).json["upload"]
     assert "has 3 columns" in page_text(client, form)
     start = form.replace("/new", "/actions/start") + "&mode=import&actual=y&lower=lo"
     assert "Upper bound" in client.post(start).json["error"]
@@ -55,7 +55,9 @@ def test_the_form_passes_on_no_import_path_sql_or_server_path(store, monkeypatch
 
 def test_a_refused_upload_says_why_and_leaves_nothing(store, monkeypatch):
     client = client_for(store)
-    assert "cannot be read as it is" in page_text(client, upload(client, b"%PDF-1.7\n\0\1\2", "a.pdf").json["go"])
+    assert "cannot be read as it is" in page_text(
+        client, "/new?upload=" + upload(client, b"%PDF-1.7\n\0\1\2", "a.pdf").json["upload"]
+    )
     monkeypatch.setattr("coverlens.engine.store.uploads.MAX_UPLOAD_BYTES", 100)
     assert "larger than the upload limit" in upload(client, bytes(101)).json["error"]
     assert len(list((store.home / "uploads").iterdir())) == 1

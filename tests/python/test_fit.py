@@ -131,5 +131,5 @@ def test_what_cannot_be_done_says_why(store):
         coverlens.fit(shops(100), "sales", estimator=pipeline(), filter="year > 2011")
     assert coverlens.fit(shops(100), "sales", estimator=LINEAR).overall.n == 20
     audit = coverlens.fit(shops(100), "sales", estimator=pipeline())
-    assert "is not stored" in support.coverlens(store.home, "sweep", audit.id).stderr
+    assert "as it was passed in Python" in support.coverlens(store.home, "sweep", audit.id).stderr
     assert "Compute it" not in page_text(client_for(store), f"/runs/{audit.id}/folds")

@@ -16,6 +16,7 @@ from coverlens.engine.fitting.models.periods import cut_periods
 from coverlens.engine.fitting.models.portable import snap
 from coverlens.engine.fitting.models.standard_columns import Encoder
 from coverlens.engine.fitting.models.target_scale import winsorise
+from coverlens.engine.fitting.models.trees import Trees, total
 from coverlens.engine.fitting.models.trend import Trend
 
 INNER_FOLDS = 5
@@ -67,12 +68,12 @@ class DefaultModel:
 
         inputs = np.column_stack([columns[:, self._trend.leading], trend])
         trees = int(np.clip(TREE_CELLS / inputs.size, FEWEST_TREES, MOST_TREES))
-        self._direct = Forest(trees, 1, GREEDY_COLUMN_SHARE, random)
-        self._corrective = Forest(trees, 1, COLUMN_SHARE, random)
+        self._direct = Forest(trees, 1, GREEDY_COLUMN_SHARE)
+        self._corrective = Forest(trees, 1, COLUMN_SHARE)
         members, doubt = _members(
             trend,
-            self._direct.fit_predict(inputs, tame, units),
-            self._corrective.fit_predict(inputs, tame - trend, units),
+            self._direct.fit_predict(inputs, tame, units, random),
+            self._corrective.fit_predict(inputs, tame - trend, units, random),
         )
         self._seen = (-np.inf, np.inf) if moments is None else (trend.min(), trend.max())
         self._blend = snap(nnls(members, tame)[0], BLEND_STEP)
@@ -80,13 +81,13 @@ class DefaultModel:
 
         inputs = np.column_stack([inputs, centre, doubt])
         error = np.abs(tame - centre)
-        self._sizer = Forest(trees, SIZE_LEAF_ROWS, COLUMN_SHARE, random)
+        self._sizer = Forest(trees, SIZE_LEAF_ROWS, COLUMN_SHARE)
         self._smallest_size = SMALLEST_SIZE_SHARE * error.mean() + np.finfo(float).eps
-        size = self._sizer.fit_predict(inputs, error, units)[0] + self._smallest_size
+        size = self._sizer.fit_predict(inputs, error, units, random)[0] + self._smallest_size
 
         inputs = np.column_stack([inputs, size])
         self._tails = [
-            self._tail_model(quantile, len(rows)).fit(inputs, (scaled - centre) / size)
+            Trees.of_booster(self._tail_model(quantile, len(rows)).fit(inputs, (scaled - centre) / size))
             for quantile in (self.alpha / 2, 1 - self.alpha / 2)
         ]
         return self
@@ -109,7 +110,7 @@ class DefaultModel:
         inputs = np.column_stack([inputs, centre, doubt])
         size = self._sizer.predict(inputs)[0] + self._smallest_size
         inputs = np.column_stack([inputs, size])
-        lower, upper = np.sort([centre + size * tail.predict(inputs) for tail in self._tails], axis=0)
+        lower, upper = np.sort([centre + size * total(tail.votes(inputs)) for tail in self._tails], axis=0)
         times, drift = self._times(values), self._trend.drift
         margin = _widening((upper - lower) / 2, drift.doubt(times), self.alpha)
         scaled = np.column_stack([lower - margin, centre.clip(lower, upper), upper + margin])

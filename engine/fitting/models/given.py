@@ -14,6 +14,7 @@ from typing import Any, Self
 
 import joblib
 import numpy as np
+import polars as pl
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
@@ -23,6 +24,7 @@ from coverlens.engine.core.identity import digest
 from coverlens.engine.core.text import quoted
 from coverlens.engine.fitting.models.code import is_installed, model_identity
 from coverlens.engine.fitting.models.estimators import seeded
+from coverlens.engine.fitting.models.native import Native
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,9 @@ class GivenModel:
     """The training rows and perhaps the test rows, without the target. Empty if they are to be read from files."""
     columns: Sequence[str]
     fingerprint: str
+    native: Native = field(default_factory=Native, repr=False)
+    cells: pl.DataFrame | None = field(default=None, repr=False)
+    """The rows of the frames, as Polars holds them."""
 
     @classmethod
     def of(cls, estimator: Any, frames: Sequence[Any], columns: Sequence[str]) -> Self:

@@ -1,5 +1,6 @@
 """Models with settings to search: the user's estimator, or a pair of boosted quantile models."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -52,7 +53,7 @@ class QuantileModel:
 
     def fit(self, values: Floats, target: Floats) -> Self:
         recipe, choice = self.recipe, self.choice or {}
-        self._encoder: DenseEncoder | _BoostingEncoder
+        self._encoder: DenseEncoder | BoostingEncoder | None = None
         params = (
             recipe.model.params | choice | ({recipe.quantile_param: self.quantile} if recipe.quantile_param else {})
         )
@@ -64,7 +65,7 @@ class QuantileModel:
             self._encoder = DenseEncoder(values, self.categorical, recipe.model.scale)
             self._model = build_estimator(settings, recipe.seed)
         else:
-            self._encoder = _BoostingEncoder(values, self.categorical)
+            self._encoder = BoostingEncoder(values, self.categorical)
             self._model = HistGradientBoostingRegressor(
                 loss="quantile",
                 quantile=self.quantile,
@@ -79,10 +80,36 @@ class QuantileModel:
     def predict(self, values: Floats) -> Floats:
         if self.recipe.given:
             return self.recipe.given.predict(self._model, values)
-        return np.asarray(self._model.predict(self._encoder.transform(values)), dtype=float).reshape(len(values))
+        return self.fitted().predict(values)
+
+    def fitted(self) -> "FittedEnd":
+        return FittedEnd(self._encoder, self._model)
 
 
-class _BoostingEncoder:
+@dataclass(frozen=True)
+class FittedEnd:
+    encoder: "DenseEncoder | BoostingEncoder | None"
+    """None for an estimator object, which takes its caller's kind of frame."""
+    estimator: Any
+
+    def predict(self, inputs: Any) -> Floats:
+        predicted = self.estimator.predict(self.encoder.transform(inputs) if self.encoder else inputs)
+        return np.asarray(predicted, dtype=float).reshape(len(inputs))
+
+
+@dataclass(frozen=True)
+class Ends:
+    """A fold's one point model, or its two quantile models."""
+
+    ends: Sequence[FittedEnd | QuantileModel]
+
+    def predict(self, inputs: Any) -> Floats:
+        """Rows × (lower, centre, upper), in that order of size."""
+        ends = [end.predict(inputs) for end in self.ends]
+        return np.column_stack([np.minimum(ends[0], ends[-1]), (ends[0] + ends[-1]) / 2, np.maximum(ends[0], ends[-1])])
+
+
+class BoostingEncoder:
     """Histogram boosting takes at most 255 levels, and fails on a column with no value."""
 
     def __init__(self, training: Floats, categorical: Mask) -> None:

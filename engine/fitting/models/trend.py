@@ -1,5 +1,6 @@
 """The smooth part of the default model: the target's scale, its drift in time, and a ridge on the other columns."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -62,8 +63,8 @@ class Trend:
         fit = best(still if periods is None else fit_drifts(times, periods, basis, targets))
         if trending.any() and (plain := best(still)).error * (1 - LEAST_DRIFT_GAIN) < fit.error:
             fit = plain
-        self.scale, self.drift, self._ridge, _ = fit
-        return self._ridge.out_of_fold
+        self.scale, self.drift, self._ridge = fit.scale, fit.drift, replace(fit.ridge, out_of_fold=np.zeros(0))
+        return fit.ridge.out_of_fold
 
     def predict(self, columns: Floats) -> Floats:
         """On the chosen scale, and without the drift."""

@@ -7,8 +7,15 @@ import pytest
 from coverlens.engine.building.pipeline import make
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.spec import RunSpec
-from coverlens.engine.reading import read_like
+from coverlens.engine.reading.files import load_sheet
+from coverlens.engine.reading.later import read_like
+from coverlens.engine.reading.notes import Notes
 from tests.support import LINEAR, open_run
+
+
+def read_later(path, schema, needed=()):
+    return read_like(load_sheet(path, schema.reading, Notes(), None), schema, needed, list(schema.columns)).table
+
 
 CELLS = {
     "distance": ["12 km", "7.5 km", "130 km", "500 m", "2 miles", "40"],
@@ -54,7 +61,7 @@ def test_each_row_alone_is_read_as_it_was_among_all(store, tmp_path, seed):
     }
     for row in sorted(firsts):
         alone = {f" {name.upper()}": cells[row : row + 1] for name, cells in reversed(columns.items())}
-        table = read_like(written(tmp_path / "one.csv", alone), run.schema)
+        table = read_later(written(tmp_path / "one.csv", alone), run.schema)
         assert {name: cells[0] for name, cells in table.columns.items()} == stored.row(row, named=True)
 
 
@@ -65,9 +72,9 @@ def test_later_rows_in_another_locale_or_of_the_wrong_kind(store, tmp_path):
     spec = RunSpec(data=str(tmp_path / "all.csv"), target="y", estimator=LINEAR, drop=["secret"])
     schema = open_run(store, make(spec, store).id).schema
     assert list(schema.columns) == ["size", "y"]
-    table = read_like(written(tmp_path / "a.csv", {"size": ["1,5", "12,25"], "new": ["a", "b"]}), schema)
+    table = read_later(written(tmp_path / "a.csv", {"size": ["1,5", "12,25"], "new": ["a", "b"]}), schema)
     assert {name: cells.to_list() for name, cells in table.columns.items()} == {"size": [1.5, 12.25]}
     with pytest.raises(InputError, match="“size” must hold numbers"):
-        read_like(written(tmp_path / "b.csv", {"size": ["large", "small"] * 10, "y": [1] * 20}), schema)
-    with pytest.raises(InputError, match="none of the columns"):
-        read_like(written(tmp_path / "c.csv", {"other": [1, 2], "more": [3, 4]}), schema)
+        read_later(written(tmp_path / "b.csv", {"size": ["large", "small"] * 10, "y": [1] * 20}), schema)
+    with pytest.raises(InputError, match="lacks “size”"):
+        read_later(written(tmp_path / "c.csv", {"other": [1, 2], "more": [3, 4]}), schema, ["size"])

@@ -1,0 +1,155 @@
+"""What would mend this, or what did the mend do?"""
+
+from dash import html
+
+from coverlens.dashboard.figures.base import chart, target_legend
+from coverlens.dashboard.figures.coverage import before_and_after
+from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import table as grid
+from coverlens.dashboard.ui.blocks import Node, Page
+from coverlens.engine.audit.remedy import Remedy, remedy
+from coverlens.engine.audit.summary import summarise
+from coverlens.engine.core.address import PAGE_SIZE
+from coverlens.engine.core.text import amount, counted, is_among
+from coverlens.engine.queries.context import RunContext
+from coverlens.engine.runs import columns
+from coverlens.engine.sources.mended import Mended
+
+MOST_LISTED = 8
+BEFORE_AND_AFTER = (
+    grid.percent_column("coverage_before", "Before"),
+    grid.percent_column("coverage", "After"),
+    grid.ROWS,
+    grid.verdict_column("verdict_before", "Verdict before"),
+    grid.verdict_column("verdict", "Verdict after"),
+    grid.amount_column("mean_width_before", "Width before"),
+    grid.amount_column("mean_width", "Width after"),
+)
+
+
+def page(context: RunContext) -> Page:
+    if not context.source.remedied(context.view.rule):
+        return _offer(context)
+    result = remedy(context.selection)
+    body = [
+        html.P(result.sentences[-1], className="explain split") if result.sentences[1:] else None,
+        _places(context, result),
+    ]
+    body += [
+        groups_section(
+            context, result, "Group by group", "Each audited group, on the same rows before and after.", "mend"
+        )
+    ]
+    return Page(answer(result, with_cost=False), [*body, _margins(context), _form(context)])
+
+
+def answer(result: Remedy, with_cost: bool = True) -> str:
+    return " ".join(result.sentences if with_cost else result.sentences[:-1] or result.sentences)
+
+
+def mend_button(context: RunContext, text: str, **options: str) -> Node:
+    address = context.address.unfiltered().carried_to("actions", "runs", context.entry.id, "mend")
+    return controls.post_button(text, address, "button primary", **options) if context.can_edit else None
+
+
+def mendable(context: RunContext) -> list[str]:
+    run = context.run
+    return [n for n in dict.fromkeys([*run.about.audited, *run.about.searched]) if not columns.follows_outcome(run, n)]
+
+
+def groups_section(context: RunContext, result: Remedy, title: str, explanation: str, file: str, *lead: Node) -> Node:
+    groups, is_one_column = result.groups, result.groups["column"].n_unique() == 1
+    shown = groups if context.printing else groups.slice(context.address.page_start(groups.height), PAGE_SIZE)
+    rows = [
+        row if is_one_column else row | {"group": is_among(row["column"], [row["group"]])} for row in shown.to_dicts()
+    ]
+    if not rows:
+        return None
+    return blocks.section(
+        title,
+        explanation,
+        *lead,
+        chart("remedy", before_and_after(rows[:PAGE_SIZE], context.view), "Coverage by group, before and after"),
+        grid.table(
+            "Before and after",
+            rows,
+            [grid.text_column("group", rows[0]["column"] if is_one_column else "Group"), *BEFORE_AND_AFTER],
+        ),
+        grid.footer(lambda kind: context.api(f"{file}.{kind}"), context.address, groups.height),
+    )
+
+
+def _places(context: RunContext, result: Remedy) -> Node:
+    rows = [row | {"group": row["group"] or "All rows"} for row in result.places.to_dicts()]
+    if not rows:
+        return None
+    return blocks.section(
+        "What was short",
+        f"Judged on rows that the margins were not learned from. {target_legend(context.view)}",
+        chart("places", before_and_after(rows[:PAGE_SIZE], context.view), "Each shortfall, before and after"),
+        grid.table("Shortfalls", rows, [grid.text_column("group", "Where"), *BEFORE_AND_AFTER]),
+    )
+
+
+def _margins(context: RunContext) -> Node:
+    if not isinstance(source := context.source, Mended) or context.rows_withheld:
+        return None
+    margins = source.margins()
+    rows = [vars(term) for term in margins.terms][: None if context.printing else PAGE_SIZE]
+    unit = (
+        "as a share of each interval's own width" if margins.least_width else f"in units of {context.run.about.target}"
+    )
+    explanation = (
+        f"A row's bounds move out by the sum of the lines that it meets, {unit}. Less than zero moves them in."
+    )
+    if not rows:
+        explanation = f"Each group of {margins.before.calibrate} is calibrated on its own out-of-fold errors."
+    elif len(margins.terms) > len(rows):
+        explanation += f" The file has all {len(margins.terms):,}."
+    shown = [grid.text_column("where", "Where")]
+    shown += [grid.Column(end, end.capitalize(), lambda row, end=end: amount(row[end])) for end in ("lower", "upper")]  # type: ignore[misc]
+    table = grid.table("Margins", rows, [*shown, grid.count_column("learned_from", "Learned from")]) if rows else None
+    parent = context.run.about.parent
+    is_there = context.is_insider and parent in context.store.runs
+    return blocks.section(
+        "The margins",
+        explanation,
+        table,
+        blocks.actions(
+            blocks.download(
+                "Download the margins", context.address.bare("api", "runs", context.entry.id, "margins.json")
+            ),
+            blocks.link("The run before", context.address.bare("runs", str(parent))) if is_there else None,
+        ),
+    )
+
+
+def _offer(context: RunContext) -> Page:
+    summary = summarise(context.selection, group_widths=False)
+    short = [finding for finding in summary.findings if finding.tone == "short"]
+    if context.source.caveat:
+        return Page("A mend gives these point predictions their first intervals.", [_form(context)])
+    if not short:
+        return Page("Nothing on view is shown to fall short.", [_form(context)])
+    lines = [blocks.link(finding.text, context.linked(finding.link)) for finding in short[:MOST_LISTED]]
+    text = f"A mend would set margins for {counted(len(short), 'shortfall')}, with no refit."
+    return Page(text, [blocks.section("What falls short", None, blocks.sentences(lines)), _form(context)])
+
+
+def _form(context: RunContext) -> Node:
+    if context.printing:
+        return None
+    if not context.can_edit:
+        return None if context.run.about.parent else blocks.notice("An editor can mend it here.")
+    chosen = context.address.all("by")
+    return blocks.section(
+        "Mend it further" if context.run.about.parent else "Mend it",
+        "This makes a new, private run from the whole of this one, and audits it on rows that its margins were not "
+        "learned from.",
+        controls.toolbar(
+            controls.select("Mend by", "by", mendable(context), chosen, "All that falls short", style="wide")
+        ),
+        blocks.actions(
+            mend_button(context, "Mend by these columns" if chosen else "Mend all that falls short", form="true")
+        ),
+    )

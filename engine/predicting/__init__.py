@@ -1,0 +1,1 @@
+"""Intervals for rows that a run has not seen."""

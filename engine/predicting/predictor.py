@@ -1,0 +1,71 @@
+"""A run, or an exported mend of an import, as a function from later rows to their intervals."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.predicting.cautions import Cautions
+from coverlens.engine.reading.later import LaterRows, read_like
+from coverlens.engine.reading.schema import Schema
+from coverlens.engine.reading.sheet import Sheet
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources import source_of
+from coverlens.engine.sources.imported import brought
+from coverlens.engine.sources.margins import Margins
+from coverlens.engine.sources.source import BoundsRule
+
+
+class Predictor(ABC):
+    @property
+    @abstractmethod
+    def schema(self) -> Schema: ...
+
+    @abstractmethod
+    def predict(self, sheet: Sheet) -> pl.DataFrame:
+        """`lower` and `upper`, null where a row has no interval, and whatever can be said of them."""
+
+
+@dataclass(frozen=True)
+class RunPredictor(Predictor):
+    run: Run
+    rule: BoundsRule
+    cautions: Cautions
+    trusted: frozenset[str] = frozenset()
+
+    @property
+    def schema(self) -> Schema:
+        return self.run.schema
+
+    def read(self, sheet: Sheet, schema: Schema | None = None, more: Sequence[str] = ()) -> LaterRows:
+        needed, bounds = source_of(self.run).needs(self.rule), source_of(self.run.base).bound_columns().values()
+        return read_like(sheet, schema or self.schema, needed, [*self.cautions.column_names(), *more], bounds)
+
+    def bounds(self, new: LaterRows) -> Bounds:
+        return source_of(self.run).answer(self.rule, new, self.trusted)
+
+    def predict(self, sheet: Sheet) -> pl.DataFrame:
+        bounds = self.bounds(new := self.read(sheet))
+        return pl.DataFrame(ends(bounds) | self.cautions.columns(new, bounds))
+
+
+@dataclass(frozen=True)
+class MarginsPredictor(Predictor):
+    margins: Margins
+
+    @property
+    def schema(self) -> Schema:
+        assert self.margins.reading
+        return self.margins.reading
+
+    def predict(self, sheet: Sheet) -> pl.DataFrame:
+        names = self.margins.bounds
+        new = read_like(sheet, self.schema, [*names.values(), *self.margins.column_names()], bounds=names.values())
+        return pl.DataFrame(ends(self.margins.apply(brought(new, names), new.table.columns)))
+
+
+def ends(bounds: Bounds) -> dict[str, pl.Series]:
+    return {end: pl.Series(np.asarray(getattr(bounds, end)), nan_to_null=True) for end in ("lower", "upper")}

@@ -1,0 +1,106 @@
+"""One described row: its inputs from the address, its interval, and how rows like it were covered."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from coverlens.engine.audit import coverage
+from coverlens.engine.core.errors import InputError, WithheldError
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.core.names import label_key, resolve_column
+from coverlens.engine.core.spec import Reading
+from coverlens.engine.core.text import MISSING, exact, quoted, read_number
+from coverlens.engine.predicting.cautions import Cautions, familiar
+from coverlens.engine.predicting.predictor import ends
+from coverlens.engine.queries.context import INPUT_PREFIX, RunContext
+from coverlens.engine.queries.predicting import predictor_of
+from coverlens.engine.reading.cells import as_text, commonest
+from coverlens.engine.reading.later import LaterRows
+from coverlens.engine.reading.sheet import Sheet
+from coverlens.engine.runs import columns
+from coverlens.engine.runs.regions import later_groups
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources import source_of
+
+LONGEST_INPUT = 200
+UNSEEN = "(unseen)"
+
+
+@dataclass(frozen=True)
+class Trial:
+    inputs: dict[str, str]
+    """As the address gives them, or else a typical value."""
+    result: pl.DataFrame
+    """One row: `lower`, `upper` and the cautions."""
+    groups: pl.DataFrame
+    """The figures of each audited group that the row falls in."""
+
+
+def trial(context: RunContext) -> Trial:
+    predictor, run = predictor_of(context), context.run
+    needed = source_of(predictor.run).needs(predictor.rule)
+    if not set(needed) <= run.about.columns.keys():
+        raise WithheldError("This model needs columns that are not public.")
+    short = [name for region in predictor.cautions.short for name in region.column_names()]
+    names = [*needed, *(columns.source_column(run, name) for name in run.about.audited), *short]
+    inputs = {name: typical(run, name) for name in names if name in run.about.columns}
+    inputs |= {name: text for name, text in _given(context) if name in inputs}
+    sheet = Sheet("The form", {name: _cell(run, name, text) for name, text in inputs.items()}, "typed")
+    # The form holds values as the pages show them, so the file's own conventions do not apply.
+    plain = {name: c.model_copy(update={"decimal": "."}) for name, c in predictor.schema.columns.items()}
+    new = predictor.read(
+        sheet, predictor.schema.model_copy(update={"reading": Reading(), "columns": plain}), list(inputs)
+    )
+    for name in new.unreadable:
+        example = "a date such as 2024-03-31" if run.about.columns[name] == "date" else "a number"
+        raise InputError(f"{quoted(inputs[name])} cannot be read as “{name}”: write {example}.")
+    bounds, cautions = predictor.bounds(new), predictor.cautions
+    if context.rows_withheld:  # a finding may name rare values, and a range ends at some row's own
+        unnamed = [each.model_copy(update={"where": "rows are like this one"}) for each in cautions.short]
+        cautions = Cautions(run, [name for name in cautions.compared if name in inputs], unnamed)
+    return Trial(inputs, pl.DataFrame(ends(bounds) | cautions.columns(new, bounds)), _groups(context, new))
+
+
+def _given(context: RunContext) -> Iterator[tuple[str, str]]:
+    for key, text in context.address.query:
+        if key.startswith(INPUT_PREFIX) and text:
+            if len(text) > LONGEST_INPUT:
+                raise InputError(f"A value may have at most {LONGEST_INPUT} characters.")
+            yield resolve_column(key.removeprefix(INPUT_PREFIX), context.run.about.columns), text
+
+
+def _cell(run: Run, name: str, text: str) -> pl.Series:
+    scale = columns.scale_of(run, name)
+    if text == MISSING:
+        return pl.Series([None], dtype=pl.String)
+    if scale == "number" and (number := read_number(text)) == number and "%" not in text:
+        return pl.Series([number])
+    is_hidden = run.about.smallest_group and scale == "category"
+    # A rare label must answer as an absent one does.
+    return pl.Series([UNSEEN if is_hidden and label_key(text) not in map(label_key, familiar(run, name)) else text])
+
+
+@memoized
+def typical(run: Run, name: str) -> str:
+    """The commonest label, or a rounded median."""
+    values = run.column(name).drop_nulls()
+    if values.dtype == pl.String:
+        label, count = commonest(values) if len(values) else (MISSING, 0)
+        return label if count >= run.about.smallest_group else MISSING
+    if not len(values):
+        return MISSING
+    middle = values.sort()[len(values) // 2 : len(values) // 2 + 1]
+    if values.dtype == pl.Datetime:
+        return as_text(middle.dt.truncate("1mo"))[0]
+    is_common = (values == middle[0]).sum() >= max(2, run.about.smallest_group)
+    return exact(middle[0] if is_common else float(f"{middle[0]:.3g}"))
+
+
+def _groups(context: RunContext, new: LaterRows) -> pl.DataFrame:
+    run, table = context.run, coverage.audited_groups(context.selection, widths=True)
+    labels = {name: (*columns.groups(run, name).labels, None) for name in run.about.audited}
+    own = {(name, labels[name][later_groups(run, name, new.table.columns)[0]]) for name in labels}
+    return table.filter(
+        pl.Series([pair in own for pair in zip(table["column"], table["group"], strict=True)], dtype=pl.Boolean)
+    )

@@ -1,0 +1,89 @@
+"""Another run's bounds, moved by margins that were learned on rows other than those audited here."""
+
+from dataclasses import replace
+
+import numpy as np
+from pydantic import BaseModel
+
+from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.core.memo import memoized
+from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.reading.later import LaterRows
+from coverlens.engine.runs.regions import Region
+from coverlens.engine.sources.margins import Margins
+from coverlens.engine.sources.source import Ability, BoundsRule, Remedied, Source
+
+UNMENDED = "unmended"
+
+
+class Mend(BaseModel):
+    """`mend.json`. The run's rows are the audited ones, the learning ones, the unanswered ones, and then any others."""
+
+    before: BoundsRule
+    by: list[str]
+    mends_findings: bool
+    targets: list[Region]
+    """What was short."""
+    learning: int
+    unanswered: int
+    unstored: int
+    words: dict[str, str]
+
+
+class Mended(Source):
+    methods = ("mended",)
+    repair = "Each shrank to a single value."
+
+    def can(self, ability: Ability) -> bool:
+        return ability == "predictions" and (self.run.about.has_models or not self.run.about.features)
+
+    def limitation(self, ability: Ability) -> str:
+        if ability == "predictions":
+            return self._base.limitation(ability)
+        return f"needs the run before its mend, {self.run.about.parent}. The margins hold at one level, for one method."
+
+    @memoized
+    def mend(self) -> Mend:
+        return Mend.model_validate(self.run.record.document("mend"))
+
+    @memoized
+    def margins(self) -> Margins:
+        return Margins.model_validate(self.run.record.document("margins"))
+
+    def bounds(self, rule: BoundsRule, out_of_fold: bool) -> Bounds:
+        frame = self.run.record.frame("unmended" if rule.method == UNMENDED else "bounds")
+        return Bounds(*(column.to_numpy() for column in frame))
+
+    def remedied(self, rule: BoundsRule) -> Remedied:
+        by = list(dict.fromkeys([*self.mend().by, *self.run.about.audited]))
+        return Remedied("This run", replace(rule, method=UNMENDED), by, self.mend().targets)
+
+    def unanswered(self) -> tuple[slice, int]:
+        return slice(self._learning.stop, self._learning.stop + self.mend().unanswered), self.mend().unstored
+
+    def searched(self, rule: BoundsRule) -> tuple[Ints, Mask]:
+        return np.arange(self._learning.start, self._learning.stop), self.run.record.frame("learning")[
+            rule.method
+        ].to_numpy()
+
+    def baseline(self) -> Floats:
+        return self.run.actual()[self._learning]
+
+    def words(self) -> dict[str, str]:
+        return self.mend().words
+
+    def needs(self, rule: BoundsRule) -> list[str]:
+        return list(dict.fromkeys([*self._base.needs(self.margins().before), *self.margins().column_names()]))
+
+    def answer(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> Bounds:
+        return self.margins().apply(self._base.answer(self.margins().before, new, trusted), new.table.columns)
+
+    @property
+    def _base(self) -> Source:
+        from coverlens.engine.sources import source_of
+
+        return source_of(self.run.base)
+
+    @property
+    def _learning(self) -> slice:
+        return slice(self.run.about.rows_audited, self.run.about.rows_audited + self.mend().learning)
