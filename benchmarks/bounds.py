@@ -51,8 +51,8 @@ def measure() -> Iterator[Line]:
         duration(mine),
         f"MAPIE {duration(theirs)}",
         f"{theirs / mine:,.0f}× faster",
-        "200×",
-        theirs > 200 * mine,
+        "400×",
+        theirs > 400 * mine,
     )
     mine, theirs = map(added_megabytes, sides)
     yield Line(

@@ -28,8 +28,8 @@ def measure() -> Iterator[Line]:
         duration(mine),
         f"reference recipe {duration(theirs)}",
         f"{theirs / mine:.1f}× faster",
-        "5×",
-        theirs > 5 * mine,
+        "6×",
+        theirs > 6 * mine,
     )
     with scratch_store() as store:
         run_id = json.loads(process(command, store).output)["run"]
@@ -41,6 +41,8 @@ def measure() -> Iterator[Line]:
             yield Line(
                 what, duration(mine), f"`import polars` {duration(bare)}", f"{mine / bare:.1f}×", "3×", mine < 3 * bare
             )
+        size = sum(path.stat().st_size for path in (store.home / "runs" / run_id).glob("model-*")) / 1e6
+        yield Line("Its stored fold models", f"{size:.0f} MB", "", "", "30 MB", size <= 30)
         yield _subgroups(open_run(store, run_id))
 
 

@@ -78,7 +78,7 @@ def density(selection: Selection, name: str) -> Density | None:
 def _cells(values: Floats, most: int) -> tuple[Floats, Ints] | None:
     """Even cells over the bulk of the values. Code 0 and the last code are off the map."""
     sample = values[:: len(values) // EDGE_SAMPLE + 1]
-    sample = sample[~np.isnan(sample)]
+    sample = sample[np.isfinite(sample)]
     if not len(sample):
         return None
     low, high = np.quantile(sample, TRIMMED, method="lower"), np.quantile(sample, 1 - TRIMMED, method="higher")

@@ -121,8 +121,8 @@ def _run_in(files: dict[str, bytes], run_id: str) -> tuple[Run, list[str]]:
     if audited.height != about.rows_audited:
         raise ValueError(f"rows.parquet has {audited.height:,} rows, and the run audited {about.rows_audited:,}")
     table = pl.concat([frame(name) for name in ("table", "test") if f"{name}.parquet" in files])
-    whole = table[np.argsort(np.argsort(units["row"].to_numpy()))].to_dict()
-    own = {name: audited[label] for label, name in shown_names(run, BOUNDS).items()}
+    whole = {each.name: each.alias("") for each in table[np.argsort(np.argsort(units["row"].to_numpy()))]}
+    own = {name: audited[label].alias("") for label, name in shown_names(run, BOUNDS).items()}
     unlike = [name for name, column in own.items() if not column.equals(whole[name].head(audited.height))]
     actual = whole[about.target].cast(pl.Float64)
     unlike += ["actual"] * (not audited["actual"].equals(actual.head(audited.height)))

@@ -12,6 +12,8 @@ from coverlens.engine.intervals.ranks import conformal_quantile, rows_needed
 SWEEPS = 20
 LOPSIDED_RISK = 0.001
 DIGITS = 4
+# The common margin serves every group that has none, so it rests on this many times the fewest rows.
+STEADY = 10
 
 
 def fit_margins(beyond: Floats, groups: Sequence[Ints], level: float, sweeps: int = SWEEPS) -> Floats:
@@ -33,7 +35,7 @@ def fit_margins(beyond: Floats, groups: Sequence[Ints], level: float, sweeps: in
         margins[term] += change
         return abs(change).max()
 
-    common = np.flatnonzero(rest) if rest.sum() >= rows_needed(level) else everyone
+    common = np.flatnonzero(rest) if rest.sum() >= STEADY * rows_needed(level) else everyone
     move(0, _change(left[:, common], level, _is_lopsided(left[:, common], level)))
     sided: dict[int, bool] = {}
     for _ in range(sweeps):

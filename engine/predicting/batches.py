@@ -68,8 +68,9 @@ def write_parquet(batches: Iterable[pl.DataFrame], file: IO[bytes], keeps_types:
 
 def _number_types(batch: pl.DataFrame, earlier: dict[int, type[pl.DataType]] | None) -> dict[int, type[pl.DataType]]:
     types = {}
-    for position, column in enumerate(batch):
-        is_open = column.dtype == pl.String and column.name != "caution" and (earlier is None or position in earlier)
+    for position, named in enumerate(batch):
+        column = named.alias("")
+        is_open = column.dtype == pl.String and named.name != "caution" and (earlier is None or position in earlier)
         if is_open and column.head(100).str.contains(PLAIN_NUMBER).all() and column.str.contains(PLAIN_NUMBER).all():
             is_whole = filled(column.cast(pl.Int64, strict=False)) == filled(column)
             types[position] = (earlier or {}).get(position, pl.Int64) if is_whole else pl.Float64

@@ -29,9 +29,8 @@ def csv_chunks(frames: pl.DataFrame | Iterable[pl.DataFrame]) -> Iterator[bytes]
 def _header(frame: pl.DataFrame) -> bytes:
     names = pl.Series(frame.columns, dtype=pl.String)
     # Without the mark, Excel reads UTF-8 as its own code page. A file of plain ASCII is better off without it.
-    is_ascii = all(
-        (text.str.len_bytes() == text.str.len_chars()).all() for text in (names, *frame) if text.dtype == pl.String
-    )
+    texts = (column.alias("") for column in (names, *frame) if column.dtype == pl.String)
+    is_ascii = all((text.str.len_bytes() == text.str.len_chars()).all() for text in texts)
     return _as_text(names).to_frame().transpose().write_csv(include_header=False, include_bom=not is_ascii).encode()
 
 

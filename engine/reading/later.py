@@ -50,7 +50,7 @@ def read_like(
         known = schema.columns[name]
         asked = ColumnSettings(is_outcome=name in bounds, known=known)
         columns[name] = _typed(understand(name, [(cells[name], context)], asked, notes)[0], known)
-        as_written[name] = written.get(find_column(name, written) or "", cells[name])
+        as_written[name] = written.get(find_column(name, written) or "", cells[name]).alias("")
         if columns[name].null_count() > cells[name].null_count():
             lost = columns[name].is_null() & without_markers(cells[name], reading.missing).is_not_null()
             unreadable |= {name: lost} if lost.any() and known.form != "text" else {}

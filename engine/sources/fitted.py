@@ -17,6 +17,7 @@ from coverlens.engine.runs.run import Run
 from coverlens.engine.sources.intervals import covers
 from coverlens.engine.sources.source import Ability, BoundsRule, Remedied, Source
 
+NO_MODELS = "needs the fold models, which the first release did not store. Run the same file again to get them."
 DISK_CACHE_ROWS = 20_000  # below this, computing a result is about as quick as fetching it
 
 
@@ -30,7 +31,7 @@ class Fitted(Source):
 
     def limitation(self, ability: Ability) -> str:
         if ability == "predictions":
-            return "needs the fold models, which the first release did not store. Run the same file again to get them."
+            return NO_MODELS
         return "needs the estimator as it was passed in Python. Fit again with other “folds”."
 
     def remedied(self, rule: BoundsRule) -> Remedied | None:

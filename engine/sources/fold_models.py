@@ -38,7 +38,7 @@ def model_file(fold: int) -> str:
 def keep_probe(draft: Draft, native: Native, cells: pl.DataFrame, held_out: Ints) -> None:
     """Stores some held-out rows as an estimator object got them, with a gap of each column that has one."""
     rows = cells[held_out]
-    gaps = [column.is_null().arg_true()[0] for column in rows if column.has_nulls()]
+    gaps = [column.alias("").is_null().arg_true()[0] for column in rows if column.has_nulls()]
     chosen = sorted({*range(min(PROBE_ROWS, rows.height)), *gaps})
     draft.frames["probe"] = rows[chosen]
     draft.documents["probe"] = {"rows": chosen, "native": native.model_dump(mode="json")}

@@ -10,6 +10,7 @@ from coverlens.engine.core.memo import memoized
 from coverlens.engine.intervals.methods import Bounds
 from coverlens.engine.reading.later import LaterRows
 from coverlens.engine.runs.regions import Region
+from coverlens.engine.sources.fitted import NO_MODELS
 from coverlens.engine.sources.margins import Margins
 from coverlens.engine.sources.source import Ability, BoundsRule, Remedied, Source
 
@@ -39,7 +40,7 @@ class Mended(Source):
 
     def limitation(self, ability: Ability) -> str:
         if ability == "predictions":
-            return self._base.limitation(ability)
+            return NO_MODELS
         return f"needs the run before its mend, {self.run.about.parent}. The margins hold at one level, for one method."
 
     @memoized

@@ -9,7 +9,9 @@ import pytest
 
 from coverlens.dashboard.pages.registry import RUN_TABLES
 from coverlens.engine.audit.disclosure import large_groups
+from coverlens.engine.building.pipeline import make_mend
 from coverlens.engine.core.limits import SMALLEST_GROUP
+from coverlens.engine.core.spec import MendSpec
 from coverlens.engine.store import Store
 from coverlens.engine.store.labels import public_columns
 from tests.support import (
@@ -51,6 +53,7 @@ def published(tmp_path_factory):
     fit(store, frame, estimator=LINEAR, features=["size"], name="fitted", **settings)
     finished = forecasts(random, random.normal(size=COUNT) + 40 * rare, **frame.drop("sales").to_dict())
     bring(store, finished.with_columns(sales=frame["sales"]), name="imported", **settings)
+    make_mend(MendSpec(name="mended", public=True), store.runs.find("fitted").id, store)
     fit(store, frame, estimator=LINEAR, name="open", public=True, public_rows=True)
     return store, frame
 
@@ -69,7 +72,7 @@ def test_a_dropped_column_is_not_stored(published):
         assert "secret flu" not in client_for(store).get(f"/api/runs/{name}/export.csv").text
 
 
-@pytest.mark.parametrize("run", ["fitted", "imported"])
+@pytest.mark.parametrize("run", ["fitted", "imported", "mended"])
 def test_nothing_that_a_visitor_can_open_holds_a_private_value(published, visitor, run):
     store, frame = published
     insider = client_for(store)
@@ -78,7 +81,9 @@ def test_nothing_that_a_visitor_can_open_holds_a_private_value(published, visito
     served += [visitor.get(f"/api/compare.json?a={run}&b=imported").text]
     for query in VIEWS:
         served += [json.dumps(page_tree(visitor, f"/runs/{run}/{page}?{query}")) for page in PAGE_NAMES]
-        served += [visitor.get(f"/api/runs/{run}/{name}.json?{query}").text for name in [*RUN_TABLES, "summary"]]
+        served += [
+            visitor.get(f"/api/runs/{run}/{name}.json?{query}").text for name in [*RUN_TABLES, "summary", "margins"]
+        ]
     everything = " ".join(served)
     assert "failed unexpectedly" not in everything and "secret" not in everything.replace("secret_key", "")
     extremes = [end(frame[name]) for name in ("size", "sales") for end in (min, max)]
@@ -115,6 +120,14 @@ def test_a_filter_neither_isolates_a_row_nor_tells_whether_a_value_exists(publis
         for name in ("secret Dr 3", "secret Dr 99")
     )
     assert present == absent and "not public" in present
+
+
+def test_trying_a_rare_label_does_not_tell_whether_it_exists(published, visitor):
+    def tried(client, name):
+        return client.get(f"/api/runs/mended/try.json?is.doctor={name}").text.replace(name, "")
+
+    assert tried(visitor, "secret Dr 3") == tried(visitor, "secret Dr 99") and '"lower"' in tried(visitor, "Ash")
+    assert tried(insider := client_for(published[0]), "secret Dr 3") != tried(insider, "secret Dr 99")
 
 
 def test_the_publisher_is_told_what_visitors_get(store, tmp_path):

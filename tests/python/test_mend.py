@@ -105,6 +105,15 @@ def test_a_bad_month_long_ago_widens_nothing_and_is_not_called_mended(home, stor
     assert "no audited row where day is 2022-01" in page_text(client_for(store), f"/runs/{mended.id}/mend")
 
 
+def test_a_one_sided_promise_stays_one_sided_on_every_page(home, store):
+    random = np.random.default_rng(0)
+    frame = forecasts(random, random.normal(0, 3, 4000), shop=random.choice(["a", "b"], 4000)).with_columns(lo=-np.inf)
+    mended = coverlens.audit(frame, **ENDS).mend()
+    assert np.isneginf(mended.predict(frame)["lower"]).all() and mended.overall.coverage > 0.86
+    for page in ("widths", "widths?x=lo", "mend", "try"):
+        assert "See all runs" not in page_text(client_for(store), f"/runs/{mended.id}/{page}")
+
+
 def test_point_predictions_get_intervals(home):
     frame = shops(8000).with_columns(guess=100 + 5 * pl.col("size"))
     points = coverlens.audit(frame, actual="sales", predicted="guess", level=0.9)

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 from lightgbm import LGBMRegressor
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
@@ -149,6 +150,19 @@ def test_the_command_never_overwrites_its_input_and_leaves_no_partial_output(hom
     assert "new rows themselves" in support.coverlens(home, "predict", "shops", new, "-o", new).stderr
     result = support.coverlens(home, "predict", "shops", new, "-o", tmp_path / "out.csv")
     assert result.returncode == 2 and "lacks “size”" in result.stderr and not (tmp_path / "out.csv").exists()
+
+
+@pytest.mark.parametrize("estimator", [LINEAR, DummyRegressor()])
+def test_awkward_names_stay_names_through_the_whole_loop(home, tmp_path, estimator):
+    names = [name for name in support.AWKWARD if name.isascii()] + ["caution"]
+    frame = shops(900).with_columns(**{name: pl.col("kind").shuffle(at) for at, name in enumerate(names)})
+    mended = coverlens.fit(frame, "sales", estimator=estimator, name="awkward").mend(by=names[2:4], name="awkward")
+    new = support.write(frame[:20], tmp_path, "new.csv")
+    assert support.coverlens(home, "predict", "awkward", new, "-o", tmp_path / "out.csv").returncode == 0
+    assert bounds(pl.read_csv(tmp_path / "out.csv")) == pytest.approx(bounds(mended.predict(new)))
+    assert (bounds(mended.predict(new)) == bounds(mended.predict(frame[:20]))).all()
+    mended.bundle(tmp_path / "evidence.zip")
+    assert coverlens.verify(tmp_path / "evidence.zip").problems == []
 
 
 def test_a_run_of_format_1_says_how_to_get_a_model(home):
