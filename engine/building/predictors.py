@@ -36,9 +36,10 @@ def column_roles(
     # A column that the user audits by name is a real group, however well it predicts. So is a time or an entity.
     named = [resolve_column(name, groupable(table.kinds)) for name in (*spec.by, spec.calibrate) if name]
     suspects = roles.usable_columns(table, [target, *units.names.values()])
-    leaks = find_leaks(table, target, suspects)
+    among_all = break_identities(table, target, suspects, suspects)
+    leaks = find_leaks(table, target, suspects, among_all)
     following = [names[0] for names in leaks if len(names) == 1]
-    following += [name for each in break_identities(table, target, suspects, suspects) for name in each.outcome_columns]
+    following += [name for each in among_all for name in each.outcome_columns]
     outcome_columns = [target, *derived, *dict.fromkeys(name for name in following if name not in named)]
     if (calibrate := named[-1] if spec.calibrate else None) in outcome_columns:
         raise InputError(f"Cannot calibrate by “{spec.calibrate}”: a new row does not have it before its target.")

@@ -33,7 +33,9 @@ def _numbered(position: int, task: Callable[..., Result], *arguments: Any) -> tu
 
 
 def _here(tasks: Sequence[Callable[[], Result]], threads: bool) -> Iterator[tuple[int, Result]]:
-    workers = min(len(tasks), joblib.cpu_count())
+    cores = joblib.cpu_count()
+    # Five folds on two cores would leave one idle for a whole fit, so the odd one shares from the start.
+    workers = min(len(tasks), cores + (threads and len(tasks) % cores == 1))
     # BLAS limits are process-wide, so one thread's task must not lift them under another.
     with threadpool_limits(1), joblib.parallel_config("threading" if threads else "loky", n_jobs=workers):
         calls = (joblib.delayed(_numbered)(position, task) for position, task in enumerate(tasks))

@@ -9,14 +9,19 @@ from coverlens.engine.core.arrays import Floats
 from coverlens.engine.core.names import column_key
 from coverlens.engine.core.spec import Reading
 from coverlens.engine.core.table import Table
-from coverlens.engine.leaks.identities import break_identities, sample_of
+from coverlens.engine.leaks.identities import Identity, break_identities, sample_of
 from coverlens.engine.leaks.sample import FEWEST_ROWS, floats, rank_correlation, ranks
 
 SAME_ORDER = 0.98
 
 
-def find_leaks(table: Table, target: str, names: Sequence[str]) -> dict[tuple[str, ...], str]:
-    """Each column or set of columns that all but equals the target, with the evidence in words."""
+def find_leaks(
+    table: Table, target: str, names: Sequence[str], identities: Sequence[Identity] | None = None
+) -> dict[tuple[str, ...], str]:
+    """Each column or set of columns that all but equals the target, with the evidence in words.
+
+    `identities` are those among all of `names`, if the caller has them already.
+    """
     sample = sample_of(table, [target, *names])
     resemblance = _resembles_amounts if table.kinds[target] == "number" else _resembles_classes
     leaks: dict[tuple[str, ...], str] = {
@@ -24,7 +29,8 @@ def find_leaks(table: Table, target: str, names: Sequence[str]) -> dict[tuple[st
         for name in names
         if table.kinds[name] != "date" and (evidence := resemblance(sample, name, target))
     }
-    return leaks | {identity.columns: identity.evidence for identity in break_identities(sample, target, names, names)}
+    identities = break_identities(sample, target, names, names) if identities is None else identities
+    return leaks | {identity.columns: identity.evidence for identity in identities}
 
 
 def derived_from(target: str, reading: Reading) -> list[str]:

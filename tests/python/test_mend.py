@@ -109,7 +109,7 @@ def test_a_one_sided_promise_stays_one_sided_on_every_page(home, store):
     random = np.random.default_rng(0)
     frame = forecasts(random, random.normal(0, 3, 4000), shop=random.choice(["a", "b"], 4000)).with_columns(lo=-np.inf)
     mended = coverlens.audit(frame, **ENDS).mend()
-    assert np.isneginf(mended.predict(frame)["lower"]).all() and mended.overall.coverage > 0.86
+    assert (mended.predict(frame)["lower"] == -np.inf).all() and mended.overall.coverage > 0.86
     for page in ("widths", "widths?x=lo", "mend", "try"):
         assert "See all runs" not in page_text(client_for(store), f"/runs/{mended.id}/{page}")
 
