@@ -22,7 +22,7 @@
     return Object.assign(document.createElement("a"), { href, textContent: "Sign in" });
   }
 
-  function post(address, file, back) {
+  function post(address, file, back, key) {
     const request = new XMLHttpRequest();
     request.open("POST", address);
     request.responseType = "json";
@@ -37,7 +37,7 @@
         return say(refusal, true, request.status === 401 && signInLink());
       }
       if (answer.confirm) return confirm(answer.confirm) && post(withKeys(address, { confirmed: 1 }));
-      if (back) go(withKeys(back, { upload: answer.upload }));
+      if (back) go(withKeys(back, { [key]: answer.upload }));
       else if (answer.load) location.assign(answer.load);
       else if (answer.go) go(answer.go);
       else if (answer.list && answer.list !== location.pathname) go(answer.list);
@@ -55,11 +55,12 @@
     post(withKeys(address, form ? location.search : ask ? { name } : {}));
   }
 
-  function upload(file) {
-    const zone = document.querySelector("[data-upload]")?.dataset;
+  let chooser; // the button that opened the file dialogue
+
+  function upload(file, zone = document.querySelector("[data-upload]")?.dataset) {
     if (!zone || !file) return;
     if (file.size > Number(zone.limit)) return say(zone.refusal, true);
-    post(withKeys(zone.upload, { name: file.name }), file, zone.back);
+    post(withKeys(zone.upload, { name: file.name }), file, zone.back, zone.key);
   }
 
   async function copy(path) {
@@ -77,13 +78,17 @@
     const button = target.closest("button")?.dataset ?? {};
     if (target.id === "message") say("");
     if (button.copy) copy(button.copy);
-    if (button.upload) document.getElementById("file").click();
+    if (button.upload) {
+      chooser = { ...button };
+      document.getElementById("file").click();
+    }
     if (button.post) press(button);
     if (!target.closest(".menu")) document.querySelector(".menu[open]")?.removeAttribute("open");
   });
   document.addEventListener("change", ({ target }) => {
     if (target.id !== "file") return;
-    upload(target.files[0]);
+    upload(target.files[0], chooser);
+    chooser = undefined;
     target.value = "";
   });
   // A message is about the view on which it appeared.

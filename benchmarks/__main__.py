@@ -10,6 +10,8 @@ SECTIONS = {
     "sharpness": "Interval score against the reference recipe",
     "mending": "Mending",
     "predicting": "Predicting",
+    "backtests": "Backtests",
+    "watching": "Watching",
     "views": "Views",
     "first_chart": "In the browser",
     "scale": "Large and awkward inputs",
@@ -18,7 +20,7 @@ SECTIONS = {
     "promises": "The statistics, by simulation",
     "dependence": "Dates and entities, by simulation",
 }
-NEED_REAL_DATA = {"whole_run", "sharpness"}
+NEED_REAL_DATA = {"whole_run", "sharpness", "watching"}
 
 
 def main() -> None:

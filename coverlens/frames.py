@@ -1,8 +1,10 @@
 """The caller's frames and arrays as one Polars frame, and results as the caller's kind of frame."""
 
+import os
 import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +15,7 @@ from coverlens.engine.core.names import column_key, find_column
 from coverlens.engine.predicting.batches import beside
 from coverlens.engine.reading.notes import Notes
 from coverlens.engine.reading.sheet import check_size, distinct_names
+from coverlens.engine.store.files import parquet_bytes
 
 ALIGN = "Reorder one of them, or pass its values with .to_numpy() if they are in the same order."
 
@@ -53,7 +56,10 @@ class Columns:
             table = cls({}, [], FrameKind())
             table.own = [table.add(str(name), values, keep_name=True) for name, values in data.items()]
             return table
+        if _is_pandas(data, "Series"):
+            data = data.to_frame("y" if data.name is None else data.name)
         if _is_pandas(data, "DataFrame"):
+            data = _unnested(data)
             levels = [data.index.get_level_values(at) for at in range(data.index.nlevels)]
             levels = [level for level in levels if _describes_rows(level, data, mentioned)]
             header = [*map(name_text, data.columns), *(name_text(level.name or "date") for level in levels)]
@@ -113,6 +119,29 @@ class Columns:
 
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame(self.named).rechunk()
+
+
+def as_file(data: Any, folder: str, name: str, mentioned: Collection[str] = ()) -> str:
+    """A frame is written into the folder, so that it is read as any file is."""
+    if isinstance(data, str | os.PathLike):
+        return os.fspath(data)
+    Path(folder, name).write_bytes(
+        parquet_bytes((data if isinstance(data, Columns) else Columns.of(data, mentioned)).frame())
+    )
+    return str(Path(folder, name))
+
+
+def _unnested(data: Any) -> Any:
+    """sktime's `evaluate` holds each window's forecasts and true values as frames inside a row."""
+    nested = [name for name in ("y_pred_interval", "y_pred_quantiles") if name in data.columns]
+    if not (nested and {"y_test", "cutoff"} <= set(data.columns)):
+        return data
+    windows = []
+    for forecasts, truths, cutoff in zip(data[nested[0]], data["y_test"], data["cutoff"], strict=True):
+        window = forecasts.set_axis([*map(name_text, forecasts.columns)], axis=1)
+        own = {"y": truths} if truths.ndim == 1 else {name_text(name): values for name, values in truths.items()}
+        windows.append(window.assign(**own, cutoff=cutoff))
+    return sys.modules["pandas"].concat(windows)
 
 
 def name_text(name: Any) -> str:

@@ -20,8 +20,7 @@ from coverlens.engine.core.names import resolve_column
 from coverlens.engine.core.spec import ImportSpec, Reading, RunSpec, load_settings
 from coverlens.engine.reading import read_table
 from coverlens.engine.store import Store
-from coverlens.engine.store.files import parquet_bytes
-from coverlens.frames import Columns, FrameKind, name_text
+from coverlens.frames import Columns, FrameKind, as_file, name_text
 from coverlens.notebook import progress
 from coverlens.results import Audit
 
@@ -48,6 +47,7 @@ def audit(
 ) -> Audit:
     """Audits intervals that were made elsewhere, as `coverlens import` does. Other keywords are spec keys.
 
+    A backtest needs no column names, and `truth` may be a frame of its true values.
     `intervals` stands for `lower` and `upper`: an array of shape (n, 2), or (n, 2, k) with k levels in `level`.
     """
     levels = [None] if level is None else np.ravel(level).tolist()
@@ -124,7 +124,7 @@ def _make(kind: type[RunSpec | ImportSpec], data: Data, keys: dict[str, Any], es
     if spec.public is not None or made.displaced or store.runs.find(made.id).public:
         print(*made.remarks(spec, store.runs), sep="\n", file=sys.stderr)
     frames = table.kind if table else FrameKind()
-    keeps_its_rows = not (spec.filter or getattr(spec, "test", None))
+    keeps_its_rows = not (spec.filter or getattr(spec, "test", None) or getattr(spec, "is_backtest", False))
     frames = frames if keeps_its_rows else replace(frames, index=None)
     return Audit(store, made.id, _frames=frames, _trusted=_packages(getattr(spec, "estimator", None), estimator))
 
@@ -158,25 +158,19 @@ def _as_files(data: Data, keys: dict[str, Any]) -> Iterator[tuple[dict[str, Any]
         reading = Reading.parse({key: keys[key] for key in keys.keys() & Reading.model_fields})
         keys = {key: value for key, value in keys.items() if key not in Reading.model_fields}
         data = pl.DataFrame(read_table([Path(data)], reading).table.columns)
-    if not _is_path(data):
+    if not (_is_path(data) or (isinstance(data, list | tuple) and data and all(map(_is_path, data)))):
         if data is None and not has_arrays:
             raise InputError("Pass the data first: a frame, or the path of a file.")
         table = Columns.of(data, names)
         columns = {key: value if _is_name(value) else table.add(key, value) for key, value in columns.items()}
         by = [value if _is_name(value) else table.add("by", value) for value in by]
     with tempfile.TemporaryDirectory() as folder:
-        settings, test = keys | columns | {"by": by}, keys.get("test")
-        if test is not None:
-            settings["test"] = (
-                os.fspath(test) if _is_path(test) else _written(Columns.of(test, names), folder, "test frame")
-            )
-        source = _written(table, folder, "frame") if table else os.fspath(data)
+        files = {key: as_file(keys[key], folder, f"{key} frame", names) for key in ("test", "truth") if key in keys}
+        settings = keys | columns | files | {"by": by}
+        if isinstance(data, list | tuple):
+            data, settings["more_data"] = data[0], [*map(os.fspath, data[1:])]
+        source = as_file(table or data, folder, "frame")
         yield load_settings(source, settings), table
-
-
-def _written(table: Columns, folder: str, name: str) -> str:
-    Path(folder, name).write_bytes(parquet_bytes(table.frame()))
-    return str(Path(folder, name))
 
 
 def _given_model(estimator: Any, spec: Any, data: Data, test: Data, table: Columns | None) -> Any:

@@ -1,6 +1,8 @@
 """A view of a run, for Python. It asks the same queries as the pages and the command line."""
 
 import os
+import sys
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -18,18 +20,22 @@ from coverlens.engine.core.address import Address
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.filter import Filter
 from coverlens.engine.core.flags import worded_for
-from coverlens.engine.core.spec import MendSpec, ReviewSpec, Trust, given
+from coverlens.engine.core.spec import AddSpec, MendSpec, ReviewSpec, Trust, given
 from coverlens.engine.core.text import MISSING
 from coverlens.engine.predicting.batches import predict_frame
 from coverlens.engine.queries import predicting, tables
 from coverlens.engine.queries.context import PAGE_KEYS, RunContext, compared
 from coverlens.engine.queries.judging import Check, check_run, summary_of
 from coverlens.engine.queries.reviewing import add_review
+from coverlens.engine.reading.later import laid_out
+from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.schema import Schema
+from coverlens.engine.reading.typed import sheet_of_frame
 from coverlens.engine.runs.columns import resolve_grouping
 from coverlens.engine.runs.filters import matching_all, narrowed
 from coverlens.engine.store import Store
 from coverlens.engine.store.entry import Entry
-from coverlens.frames import Columns, FrameKind
+from coverlens.frames import Columns, FrameKind, as_file
 from coverlens.notebook import audit_html, progress
 
 if TYPE_CHECKING:
@@ -88,6 +94,14 @@ class Audit:
         """A row for each tenth by predicted value, by width and by actual value."""
         return self._frames.of(tables.deciles(self._context()))
 
+    def models(self) -> Any:
+        """For a backtest, a row for each model, the best first: `wis`, its parts, `coverage`, `verdict` and more."""
+        return self._frames.of(tables.models(self._context()))
+
+    def over_time(self, period: str | None = None) -> Any:
+        """A row for each "day", "week" or "month": `period`, `n`, `coverage`, `waiting` and more."""
+        return self._frames.of(tables.over_time(self._context(period=period)))
+
     def rows(self) -> Any:
         """The audited rows in their order, with `actual`, `lower` and `upper`. A pandas frame keeps its index."""
         selection = self._context().selection
@@ -105,6 +119,7 @@ class Audit:
         self,
         level: float | None = None,
         *,
+        model: str | None = None,
         method: str | None = None,
         calibrate: str | None = None,
         tolerance: float | None = None,
@@ -112,7 +127,14 @@ class Audit:
     ) -> Self:
         """The same run under other view settings, which mean what they do in a link."""
         keys = given(
-            {"level": level, "method": method, "calibrate": calibrate, "tolerance": tolerance, "evidence": evidence}
+            {
+                "model": model,
+                "level": level,
+                "method": method,
+                "calibrate": calibrate,
+                "tolerance": tolerance,
+                "evidence": evidence,
+            }
         )
         if level is not None and level in self._by_level:
             return replace(self, id=self._by_level[level])._changed(self._address.changed(keys, level=None))
@@ -155,15 +177,35 @@ class Audit:
         return telling.document(comparison.compare(*(side.selection for side in sides)))
 
     @worded_for("python")
-    def mend(self, by: str | Sequence[str] = (), name: str | None = None, **labels: bool) -> Self:
-        """A new run with margins for all that falls short, or for the groups of `by`. If nothing does, this one."""
-        view = {key: self._address.get(key) for key in ("level", "method", "calibrate")}
+    def mend(
+        self, by: str | Sequence[str] = (), name: str | None = None, track: bool | None = None, **labels: bool
+    ) -> Self:
+        """A new run with margins for all that falls short, or for the groups of `by`. If nothing does, this one.
+
+        With `track`, which is the default once the alarm is on, the margins follow the recent misses.
+        """
+        view = {key: self._address.get(key) for key in ("model", "level", "method", "calibrate")}
         with progress() as report:
             made = pipeline.make_mend(
-                MendSpec.parse(given(view | labels | {"by": by, "name": name})), self.id, self._store, report
+                MendSpec.parse(given(view | labels | {"by": by, "name": name, "track": track})),
+                self.id,
+                self._store,
+                report,
             )
         address = self._address.changed(dict.fromkeys([*view, "evidence"]))
         return self if made.is_unchanged else replace(self, id=made.id, _address=address, _by_level={})
+
+    @worded_for("python")
+    def add(self, batch: Any, key: str | Sequence[str] = (), trust: str | Sequence[str] = ()) -> Self:
+        """A new run under the same name, with later rows or with true values for those that wait."""
+        from coverlens.engine.building.adding import add_batch
+
+        trusted = [*self._trusted, *Trust.parse({"trust": trust}).trust]
+        with tempfile.TemporaryDirectory() as folder, progress() as report:
+            path = as_file(batch, folder, "batch", self._context().run.schema.columns)
+            made = add_batch(AddSpec.parse({"data": path, "key": key, "trust": trusted}), self.id, self._store, report)
+        print(*made.said, file=sys.stderr)
+        return replace(self, id=made.id, _frames=replace(self._frames, index=None), _by_level={})
 
     def before_and_after(self) -> Any:
         """For a mended run, a row for each shortfall and then each group: its figures, and those `_before`."""
@@ -186,6 +228,9 @@ class Audit:
             table = Columns.of(new, predictor.schema.columns)
             if not table.named or not (frame := table.frame()).height:
                 raise InputError("There are no new rows to predict.")
+            if predictor.schema.forecasts and not _keeps_rows(frame, predictor.schema):
+                with tempfile.TemporaryDirectory() as folder:
+                    return replace(self, _frames=table.kind).predict(as_file(new, folder, "frame"), trust)
             return table.followed_by(new, predict_frame(predictor, frame, report))
 
     @worded_for("python")
@@ -236,6 +281,11 @@ class Audit:
         changed = replace(self, _address=address)
         require_rows(changed._context().selection)
         return changed
+
+
+def _keeps_rows(frame: pl.DataFrame, schema: Schema) -> bool:
+    """Whether each of its rows is one forecast of the run's model."""
+    return laid_out(sheet_of_frame("The frame", frame, Notes()), schema).height == frame.height
 
 
 def _filter(column: str, wanted: Any) -> Filter:

@@ -16,7 +16,8 @@ def bundle_of(context: RunContext) -> tuple[bytes, str]:
     """Of the whole run, whatever the view. Gives its fingerprint too."""
     context.require_insider("A bundle")
     reviews = [each.model_dump(mode="json") for each in reviews_of(context.store, context.entry)]
-    return bundle(context.run, report_html(replace(context, address=Address())).encode(), reviews)
+    whole = replace(context, address=Address())
+    return bundle(whole.run, report_html(whole).encode(), reviews)
 
 
 def save_bundle(context: RunContext, output: Path) -> str:

@@ -41,6 +41,7 @@ def report_html(context: RunContext) -> str:
     pages = [page for declared in RUN_PAGES for page in _printed(declared, context)]
     pages.append(Page(None, [_method(context), provenance(context)], question="How was this audit made?"))
     scope = [
+        *([("Model", context.run.about.model)] if context.run.about.model else []),
         ("Level", level_text(view.rule.level)),
         (
             "Method",

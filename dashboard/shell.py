@@ -9,7 +9,6 @@ from coverlens.dashboard.ui.blocks import Node, Page, link, opening, simulated_l
 from coverlens.dashboard.ui.controls import (
     NAVIGATE,
     PICKER_RUNS,
-    USUAL_LEVELS,
     aria,
     copy_link,
     manage_menu,
@@ -67,8 +66,10 @@ def _run_bar(visitor: Visitor, context: RunContext, has_figures: bool) -> Node:
     runs = {same_view(entry): run_label(entry) for entry in entries.values()}
     controls = [select("Run", NAVIGATE, runs, same_view(context.entry), style="wide")]
     level, method = _level(address) or str(about.level), address.get("method") or about.method
+    if (models := context.source.models())[1:]:
+        controls.append(select("Model", "model", models, about.model, style="wide"))
     if context.source.can("levels"):
-        levels = {str(each): level_text(each) for each in sorted({*USUAL_LEVELS, about.level})}
+        levels = {str(each): level_text(each) for each in context.source.levels()}
         controls.append(select("Level", "level", levels | {level: level_text(float(level))}, level, style="narrow"))
     else:
         controls.append(html.Span(f"{METHOD_NAMES[about.method]} at {level_text(about.level)}", className="fixed"))
@@ -85,7 +86,7 @@ def _run_bar(visitor: Visitor, context: RunContext, has_figures: bool) -> Node:
         )
     pinned = address.at("runs", context.entry.id, *rest).changed(edit=None, page=address.get("page"))
     report = address.carried_to("api", "runs", context.entry.id, "report.html")
-    report = report.changed({key: address.get(key) for key in ("by", "cross", "x")})
+    report = report.changed({key: address.get(key) for key in ("by", "cross", "x", "period", "series")})
     download = html.A("Download", href=report.href, className="button", title="This audit as a report")
     manage = manage_menu(context.entry, "runs", address) if visitor.can_edit else None
     share = [

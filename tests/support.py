@@ -27,7 +27,9 @@ ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 HALF_WIDTH = 1.6448536269514722
 LINEAR = "sklearn.linear_model.LinearRegression"
-PAGE_NAMES = [page.name for page in RUN_PAGES]
+ALL_PAGE_NAMES = [page.name for page in RUN_PAGES]
+PAGE_NAMES = [name for name in ALL_PAGE_NAMES if name not in ("models", "time")]
+"""Those of a fitted run without time."""
 AWKWARD = ['<a href="//x">link</a>', "../x", "^a.*$", "*", 'it\'s "so"', "مرحبا بالعالم", "=cmd()", "a&b=c.d", "%{x}"]
 
 

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 
+import numpy as np
 import polars as pl
 import pytest
 import typer
@@ -12,11 +13,13 @@ from sklearn.linear_model import LinearRegression
 from coverlens.dashboard.cli import app
 from coverlens.dashboard.pages.registry import RUN_TABLES
 from coverlens.engine.building.demo import simulate_market
+from coverlens.engine.building.demo_forecasts import simulate_backtest
 from coverlens.engine.core import limits
 from coverlens.engine.core.environment import Environment, variable
 from coverlens.engine.core.spec import ImportSpec, RunSpec, StudySpec
 from coverlens.engine.queries.context import PAGE_KEYS
-from tests.support import ROOT, coverlens
+from tests.simulated_forecasts import hub, truth_of
+from tests.support import ROOT, coverlens, days
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need a server, a cluster or the real listings, and have tests of their own.
@@ -77,6 +80,15 @@ def test_the_commands_run(page, store, tmp_path, monkeypatch):
         inputs, price = cars.select("Production year", "Power (kW)"), cars["Price"].to_numpy()
         names = {"X_train": inputs[:1000], "X_test": inputs[1000:], "y_train": price[:1000], "y_test": price[1000:]}
         exec(blocks(text, "python")[0], names | {"estimator": LinearRegression()})
+    if page.name == "forecasts.md":
+        simulate_backtest().rename({"sales": "y"}).write_csv("backtest.csv")
+        (tmp_path / "hub").mkdir()
+        hub().drop("observed").write_csv("hub/all.csv")
+        truth_of(hub()).write_csv("truth.csv")
+        listed = cars.with_columns(Listing=pl.format("L{}", pl.int_range(1_500)), Date=days(np.arange(1_500) // 15))
+        listed[:-15].write_csv("history.csv")
+        listed[-15:].drop("Price").write_csv("today.csv")
+        listed[-15:].select("Listing", "Price").write_csv("sold.csv")
     for words in commands(text):
         result = coverlens(store.home, *words)
         assert result.returncode in ((0, 1) if words[0] == "check" else (0,)), (words, result.stderr)

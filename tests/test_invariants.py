@@ -14,10 +14,16 @@ from sklearn.pipeline import make_pipeline
 
 import coverlens
 from coverlens.dashboard.pages.registry import RUN_PAGES
+from coverlens.engine.audit.results import plain
+from coverlens.engine.audit.summary import own_summary
 from coverlens.engine.sources import SOURCES, source_of
+from coverlens.engine.sources.source import BoundsRule
 from coverlens.engine.store import Store
 from tests import support
+from tests.simulated_forecasts import daily, hub
 from tests.support import LINEAR, ROOT, client_for, days, forecasts, open_run, page_text, page_tree, shops
+
+FORMAT_1_IMPORT = Store(ROOT / "tests/fixtures/format-1/store").runs.find("imported").id
 
 
 def finished(seed, **more):
@@ -49,6 +55,23 @@ def flawed():
     )
 
 
+def uneven_backtest():
+    """With forecasts that lack a bound, and others that wait."""
+    rows = hub(weeks=90).with_columns(observed=pl.when(pl.col("target_end_date") < days([600])[0]).then("observed"))
+    return rows.filter(pl.int_range(pl.len()) % 101 > 0)
+
+
+def fallen():
+    first = coverlens.audit(daily(0, 0, 40), actual="y", lower="lo", upper="hi", level=0.9, name="watched")
+    return first.add(daily(0, 40, 10, north=3)).id
+
+
+def batch_for_format_1():
+    old = coverlens.open(FORMAT_1_IMPORT)
+    rows = old.rows().drop("actual", "lower", "upper")[:50]
+    return old.add(rows.with_columns(pl.col("day").dt.offset_by("10y"))).id
+
+
 KINDS = {
     "fitted": lambda: fitted(shops(6000)),
     "calibrated, with copies": lambda: fitted(pl.concat([shops(3000), shops(3000)[:900]]), calibrate="kind"),
@@ -61,11 +84,22 @@ KINDS = {
     "mended": lambda: coverlens.open(fitted(shops(6000))).mend(name="a").id,
     "mended by one column": lambda: coverlens.open(fitted(shops(6000))).mend(by="size", name="b").id,
     "a mended import, dated and flawed": lambda: coverlens.open(imported(flawed())).mend(name="c").id,
+    "a backtest": lambda: coverlens.audit(uneven_backtest(), model="narrow").id,
+    "a backtest with a batch": lambda: (
+        coverlens.audit(uneven_backtest(), name="f").add(hub(weeks=30).with_columns(model=pl.col("model") + " 2")).id
+    ),
+    "a mended model of a backtest": lambda: coverlens.audit(hub(weeks=90), model="narrow").mend(name="g").id,
+    "fitted, with a batch": lambda: (
+        coverlens.open(fitted(pl.concat([shops(3000), shops(3000)[:900]]), name="h")).add(shops(900, 1)).id
+    ),
+    "imported, with a fall": fallen,
+    "tracked, with a batch": lambda: coverlens.open(fallen()).mend(name="i").add(daily(0, 50, 2, north=3)).id,
+    "a batch added to format 1": batch_for_format_1,
     "point predictions": points,
     "mended point predictions": lambda: coverlens.open(points()).mend(name="d").id,
-    "mended from format 1": lambda: coverlens.open("imported").mend(by="shop", name="e").id,
+    "mended from format 1": lambda: coverlens.open(FORMAT_1_IMPORT).mend(by="shop", name="e").id,
     "fitted in format 1": lambda: "fitted",
-    "imported in format 1": lambda: "imported",
+    "imported in format 1": lambda: FORMAT_1_IMPORT,
 }
 
 
@@ -107,6 +141,7 @@ def test_counts_add_up_and_match_the_rows(view):
     assert overall.covered + overall.below + overall.above == overall.n
     tables = [audit.groups(name) for name in run.about.audited] + audit.deciles().partition_by("by")
     assert len(tables) > 3
+    tables += [audit.over_time().filter(pl.col("n") > 0)] if run.about.time else []
     for table in tables:
         assert table.select("n", "covered", "below").sum().row(0) == (overall.n, covered, overall.below)
         assert (
@@ -164,7 +199,7 @@ def test_findings_open_their_rows_under_any_filter_and_level(shared):
             audit = coverlens.open(run.id).at(**view if is_fitted else {})
             audit = audit.where(dict(random_filters(random, run, audit.rows())))
             kinds |= assert_links_open_their_rows(client, run, audit)
-    assert kinds >= {"group", "weak-spot", "decile", "unanswered", "unbounded", "crossed", "unjudged"}
+    assert kinds >= {"group", "weak-spot", "decile", "unanswered", "unbounded", "crossed", "unjudged", "drift"}
 
 
 def test_page_api_command_line_python_and_report_agree(view):
@@ -218,6 +253,7 @@ def test_a_bundle_verifies_and_its_spec_makes_the_run_again(shared, tmp_path, ki
     shutil.unpack_archive(tmp_path / "evidence.zip", tmp_path)
     command = (tmp_path / "spec.toml").read_text().splitlines()[0].split()[2:]
     again = json.loads(support.coverlens(tmp_path / "elsewhere", *command, "--json", cwd=tmp_path).stdout)["overall"]
-    expected = run.base.record.document("summary")["overall"]
+    made_again = run.root if run.about.features else run.base
+    expected = plain(own_summary(made_again, BoundsRule.own(made_again)).overall)
     keys = ("n",) if kind == "fitted in format 1" else ("n", "covered", "mean_width")  # its model has changed since
     assert [again[key] for key in keys] == pytest.approx([expected[key] for key in keys])

@@ -28,6 +28,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "check": judging.check,
     "compare": judging.compare,
     "mend": making.mend,
+    "add": making.add,
     "predict": shipping.predict,
     "review": shipping.review,
     "bundle": shipping.bundle,

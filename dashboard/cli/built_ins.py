@@ -1,4 +1,4 @@
-"""Run before a server starts: gives an empty store the demo, and starts the demo's sweep and the Wine study."""
+"""Run before a server starts: gives an empty store the demos, and starts the demo's sweep and the Wine study."""
 
 import sys
 
@@ -13,10 +13,13 @@ from coverlens.engine.store.jobs import sweep_job_id
 def prepare(store: Store) -> None:
     if not store.runs.entries():
         from coverlens.engine.building.demo import make_demo
+        from coverlens.engine.building.demo_forecasts import make_demo_forecasts
 
-        print("Building the simulated demo. This happens once.", file=sys.stderr)
+        print("Building the simulated demos. This happens once.", file=sys.stderr)
         with progress_bar() as progress:
-            make_demo(store, progress)
+            cars = make_demo(store, progress)
+            make_demo_forecasts(store, progress)
+        store.runs.lead_with(cars)
     jobs = Jobs(store)
     if WINE not in store.studies:
         jobs.submit("wine", {}, WINE)

@@ -45,7 +45,7 @@ def check(
     raise typer.Exit(0 if result.passed else 1)
 
 
-@o.flags_of(ViewSpec, "level", "tolerance", "filter")
+@o.flags_of(ViewSpec, "model", "level", "tolerance", "filter")
 def compare(
     a: Annotated[str, Argument(metavar="A", help="The run before.")],
     b: Annotated[str, Argument(metavar="B", help="The run after.")],

@@ -1,13 +1,15 @@
 """Commands that add to the store. Each flag is the spec key of the same name."""
 
 import sys
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Argument
 
 from coverlens.dashboard.cli import options as o
 from coverlens.dashboard.cli.output import print_json, print_list, print_summary, printable, progress_bar
 from coverlens.engine.building import pipeline
 from coverlens.engine.core.address import Address
-from coverlens.engine.core.spec import ImportSpec, Labels, MendSpec, RunSpec, StudySpec, given, load_settings
+from coverlens.engine.core.spec import AddSpec, ImportSpec, Labels, MendSpec, RunSpec, StudySpec, given, load_settings
 from coverlens.engine.queries.judging import summary_of
 from coverlens.engine.store import Store
 from coverlens.engine.store.shelf import Shelf
@@ -20,9 +22,13 @@ def run(source: o.DataOrSpec, as_json: o.Json = False, **flags: Any) -> None:
 
 
 @o.flags_of(ImportSpec)
-def import_predictions(source: o.DataOrSpec, as_json: o.Json = False, **flags: Any) -> None:
-    """Audit intervals that were made elsewhere."""
-    _audit(ImportSpec.parse(load_settings(source, flags)), as_json)
+def import_predictions(
+    sources: Annotated[list[str], Argument(metavar="DATA...|SPEC.toml", help="Tables, folders of them, or a spec.")],
+    as_json: o.Json = False,
+    **flags: Any,
+) -> None:
+    """Audit intervals that were made elsewhere, or a backtest as its tool wrote it."""
+    _audit(ImportSpec.parse(load_settings(sources[0], flags | {"more_data": sources[1:]})), as_json)
 
 
 @o.flags_of(StudySpec)
@@ -56,6 +62,24 @@ def mend(run: o.RunName, as_json: o.Json = False, **flags: Any) -> None:
         print_list("Before and after", remedy(RunContext(store, entry, Address()).selection).sentences)
         print(f"\nBrowse it with “coverlens serve”, at /runs/{entry.id}/mend")
     _say_how_it_is_labelled(made, spec, store.runs)
+
+
+@o.flags_of(AddSpec)
+def add(
+    run: o.RunName,
+    batch: Annotated[str, Argument(metavar="BATCH", help="Later rows, or true values for rows that are waiting.")],
+    as_json: o.Json = False,
+    **flags: Any,
+) -> None:
+    """Add a batch, as a new run under the same name."""
+    from coverlens.engine.building.adding import add_batch
+
+    store = Store()
+    with progress_bar() as progress:
+        made = add_batch(AddSpec.parse(given(flags | {"data": batch})), run, store, progress)
+    entry = store.runs.find(made.id)
+    print_summary(summary_of(store, entry, Address()), entry, as_json, with_notes=False)
+    _say_how_it_is_labelled(made, Labels(), store.runs)
 
 
 @o.flags_of(RunSpec, "scheduler")

@@ -11,7 +11,7 @@ from typing import Any
 from coverlens.engine.audit import wording
 from coverlens.engine.audit.results import Summary
 from coverlens.engine.core.progress import Progress
-from coverlens.engine.core.text import amount, level_text
+from coverlens.engine.core.text import amount, counted, level_text
 from coverlens.engine.store.entry import Entry
 
 MOST_FINDINGS = 15
@@ -35,8 +35,9 @@ def print_summary(summary: Summary, entry: Entry, as_json: bool, with_notes: boo
     findings = list(map(str, summary.findings))
     if len(findings) > MOST_FINDINGS:
         findings[MOST_FINDINGS:] = [f"{len(findings) - MOST_FINDINGS:,} more are in the report."]
+    model = f", model {summary.model}" if summary.models[1:] else ""
     simulated = " (simulated data)" if data["simulated"] else ""
-    print(printable(f"Run {entry.id} “{entry.name}”{simulated}: {summary.verdict}"))
+    print(printable(f"Run {entry.id} “{entry.name}”{simulated}{model}: {summary.verdict}"))
     print_paragraph(summary.headline)
     if data["split"]:
         print_paragraph(data["split"])
@@ -47,6 +48,10 @@ def print_summary(summary: Summary, entry: Entry, as_json: bool, with_notes: boo
     print(f"  Misses          {overall.below:,} below, {overall.above:,} above")
     print(f"  Mean width      {amount(overall.mean_width)}")
     print(f"  Interval score  {amount(overall.interval_score)} ({summary.method})")
+    if data["rows_waiting"]:
+        print(f"  Waiting         {counted(data['rows_waiting'], 'row')} with no true value yet")
+    if summary.models[1:]:
+        print_list("Models", [wording.choice_of_model(summary.models), *map(wording.model_line, summary.models)])
     print_list("Findings", findings)
     print_list("What was done to the data", data["notes"] * with_notes)
     if with_notes:

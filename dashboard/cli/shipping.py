@@ -21,7 +21,7 @@ from coverlens.engine.store import Store
 
 
 @o.flags_of(Trust)
-@o.flags_of(ViewSpec, "level", "method", "calibrate")
+@o.flags_of(ViewSpec, "model", "level", "method", "calibrate")
 def predict(
     run: Annotated[str, Argument(metavar="RUN|MARGINS.json", help="A run's id or name, or a mend's exported margins.")],
     new: Annotated[Path, Argument(metavar="NEW", help="A table of new rows. It needs no target.")],

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from coverlens.engine.queries.context import RunContext
 
 
-@o.flags_of(ViewSpec, "level", "method", "calibrate", "filter")
+@o.flags_of(ViewSpec, "model", "level", "method", "calibrate", "filter")
 def export(run: o.RunName, output: o.Output, **flags: Any) -> None:
     """Write the held-out rows with their intervals, as .parquet or .csv; or a mended run's margins, as .json."""
     from coverlens.engine.queries.predicting import save_margins

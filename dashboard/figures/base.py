@@ -1,7 +1,7 @@
 """What every figure shares. The marks' colours read on light and dark; CSS colours the text and the grid."""
 
 import html as markup
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from dash import dcc, html
@@ -93,7 +93,7 @@ def figure(
 
 
 def series(
-    x: Sequence[Any], y: Sequence[Any], hover: Sequence[str], colour: str = ACCENT, **options: Any
+    x: Iterable[Any], y: Iterable[Any], hover: Sequence[str], colour: str = ACCENT, **options: Any
 ) -> dict[str, Any]:
     marks = {"mode": "lines+markers", "line": {"color": colour, "width": 2}, "marker": {"color": colour, "size": 7}}
     hovering = {"hovertext": list(hover), "hoverinfo": "text"} if len(hover) else {"hoverinfo": "skip"}

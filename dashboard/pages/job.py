@@ -13,6 +13,9 @@ from coverlens.engine.core.spec import Labels
 from coverlens.engine.core.text import counted
 from coverlens.engine.store.jobs import Job
 
+JOB_PAGES = {"mend": "mend", "add": "time"}
+"""Where a job on a run is started, and where its result is shown."""
+
 
 def page(visitor: Visitor, address: Address) -> Page:
     job = visitor.job(address.path[1])
@@ -21,7 +24,7 @@ def page(visitor: Visitor, address: Address) -> Page:
 
 
 def _state(visitor: Visitor, job: Job, address: Address) -> Page:
-    if job.existed or job.displaced:
+    if job.existed or job.displaced or job.said:
         return _outcome_to_read(visitor, job, address)
     if job.state == "done":
         return Page("Done. Opening the result…", redirect=_result(job, address))
@@ -34,7 +37,7 @@ def _state(visitor: Visitor, job: Job, address: Address) -> Page:
         explanation = "You can reload this page or come back later. It opens the result when the audit ends."
         return Page(answer, [blocks.section("Progress", explanation, *body)], polling=True)
     form = Address.parse("/new", job.form, address.prefix).changed(failed=job.id if job.error else None)
-    form = address.bare("runs", job.settings["run"], "mend") if job.kind == "mend" else form
+    form = address.bare("runs", job.settings["run"], JOB_PAGES[job.kind]) if job.kind in JOB_PAGES else form
     back = blocks.actions(blocks.link("Back to the settings", form, "button primary"))
     if job.state == "cancelled":
         return Page("The audit was cancelled, and nothing was stored.", [back])
@@ -47,16 +50,15 @@ def _state(visitor: Visitor, job: Job, address: Address) -> Page:
 
 
 def _result(job: Job, address: Address) -> Address:
-    return address.bare(
-        "folds" if job.kind in ("wine", "study") else "runs", str(job.result), *["mend"] * (job.kind == "mend")
-    )
+    page = [JOB_PAGES[job.kind]] if job.kind in JOB_PAGES else []
+    return address.bare("folds" if job.kind in ("wine", "study") else "runs", str(job.result), *page)
 
 
 def _outcome_to_read(visitor: Visitor, job: Job, address: Address) -> Page:
     """The result does not open by itself, since it is not simply a new private run."""
     shelf = visitor.store.studies if job.kind == "study" else visitor.store.runs
-    remarks = Made(str(job.result), job.existed, job.displaced).remarks(Labels(), shelf)
-    answer, *notices = remarks if job.existed else ["The audit is done.", *remarks]
+    remarks = Made(str(job.result), job.existed, job.displaced, said=job.said).remarks(Labels(), shelf)
+    answer, *notices = remarks if job.existed or job.said else ["The audit is done.", *remarks]
     opening = blocks.actions(blocks.link(f"Open the {shelf.noun}", _result(job, address), "button primary"))
     return Page(answer, [*map(blocks.notice, notices), opening])
 

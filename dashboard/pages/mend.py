@@ -7,12 +7,13 @@ from coverlens.dashboard.figures.coverage import before_and_after
 from coverlens.dashboard.ui import blocks, controls
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
-from coverlens.engine.audit.remedy import Remedy, remedy
+from coverlens.engine.audit.remedy import Remedy, remedy, tracks
 from coverlens.engine.audit.summary import summarise
 from coverlens.engine.core.address import PAGE_SIZE
 from coverlens.engine.core.text import amount, counted, is_among
 from coverlens.engine.queries.context import RunContext
 from coverlens.engine.runs import columns
+from coverlens.engine.runs.clock import has_clock
 from coverlens.engine.sources.mended import Mended
 
 MOST_LISTED = 8
@@ -40,7 +41,7 @@ def page(context: RunContext) -> Page:
             context, result, "Group by group", "Each audited group, on the same rows before and after.", "mend"
         )
     ]
-    return Page(answer(result, with_cost=False), [*body, _margins(context), _form(context)])
+    return Page(answer(result, with_cost=False), [*body, _tracking(context), _margins(context), _form(context)])
 
 
 def answer(result: Remedy, with_cost: bool = True) -> str:
@@ -91,6 +92,19 @@ def _places(context: RunContext, result: Remedy) -> Node:
     )
 
 
+def _tracking(context: RunContext) -> Node:
+    if not isinstance(source := context.source, Mended) or not source.margins().tracking:
+        return None
+    explanation = (
+        "Each bound follows the recent misses on its side. The figures replay that over the history: a "
+        "forecast's margin "
+        "uses only true values dated before it was made. Add each batch, and predictions use the latest margins."
+    )
+    return blocks.section(
+        "Tracking", explanation, blocks.actions(blocks.link("See it over time", context.page("time")))
+    )
+
+
 def _margins(context: RunContext) -> Node:
     if not isinstance(source := context.source, Mended) or context.rows_withheld:
         return None
@@ -102,7 +116,14 @@ def _margins(context: RunContext) -> Node:
     explanation = (
         f"A row's bounds move out by the sum of the lines that it meets, {unit}. Less than zero moves them in."
     )
-    if not rows:
+    if margins.tracking and not rows and not margins.before.calibrate:
+        latest = margins.tracking
+        share = " of the interval's width" if latest.least_width else ""
+        explanation = (
+            f"As they stand, the lower bound moves out by {amount(latest.lower)} and the upper by "
+            f"{amount(latest.upper)}{share}."
+        )
+    elif not rows:
         explanation = f"Each group of {margins.before.calibrate} is calibrated on its own out-of-fold errors."
     elif len(margins.terms) > len(rows):
         explanation += f" The file has all {len(margins.terms):,}."
@@ -133,6 +154,8 @@ def _offer(context: RunContext) -> Page:
         return Page("Nothing on view is shown to fall short.", [_form(context)])
     lines = [blocks.link(finding.text, context.linked(finding.link)) for finding in short[:MOST_LISTED]]
     text = f"A mend would set margins for {counted(len(short), 'shortfall')}, with no refit."
+    if tracks(context.run, context.view, None):
+        text = "Coverage has fallen over time, so a mend would track it: margins that follow the recent misses."
     return Page(text, [blocks.section("What falls short", None, blocks.sentences(lines)), _form(context)])
 
 
@@ -140,16 +163,25 @@ def _form(context: RunContext) -> Node:
     if context.printing:
         return None
     if not context.can_edit:
-        return None if context.run.about.parent else blocks.notice("An editor can mend it here.")
-    chosen = context.address.all("by")
+        return None if context.run.about.is_mended else blocks.notice("An editor can mend it here.")
+    chosen, asked = context.address.all("by"), context.address.choice("track", ("true", "false"))
+    is_tracked = tracks(context.run, context.view, None if asked is None else asked == "true")
+    kinds = [
+        (text, context.address.changed(track=str(track).lower()), track == is_tracked)
+        for text, track in (("Fixed", False), ("Tracking the recent misses", True))
+    ]
+    label = "Mend by tracking the misses" if is_tracked and not context.run.about.settings.get("track") else None
     return blocks.section(
-        "Mend it further" if context.run.about.parent else "Mend it",
+        "Mend it further" if context.run.about.is_mended else "Mend it",
         "This makes a new, private run from the whole of this one, and audits it on rows that its margins were not "
         "learned from.",
         controls.toolbar(
-            controls.select("Mend by", "by", mendable(context), chosen, "All that falls short", style="wide")
+            controls.select("Mend by", "by", mendable(context), chosen, "All that falls short", style="wide"),
+            controls.switch("Margins", kinds) if has_clock(context.run) else None,
         ),
         blocks.actions(
-            mend_button(context, "Mend by these columns" if chosen else "Mend all that falls short", form="true")
+            mend_button(
+                context, "Mend by these columns" if chosen else label or "Mend all that falls short", form="true"
+            )
         ),
     )

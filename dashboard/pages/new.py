@@ -12,7 +12,6 @@ from coverlens.dashboard.pages.rows import cell_text
 from coverlens.dashboard.ui import blocks, controls
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
-from coverlens.dashboard.ui.controls import USUAL_LEVELS
 from coverlens.engine.building.units import recognise
 from coverlens.engine.core.address import Address
 from coverlens.engine.core.errors import InputError, NotFoundError
@@ -24,6 +23,8 @@ from coverlens.engine.core.spec import DataSpec, ImportSpec, Reading, RunSpec, S
 from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import counted, level_text
 from coverlens.engine.reading import read_table
+from coverlens.engine.reading.forecasts.names import is_backtest
+from coverlens.engine.sources.source import USUAL_LEVELS
 from coverlens.engine.store.jobs import JobKind
 from coverlens.engine.store.uploads import Uploads
 
@@ -49,27 +50,32 @@ MODES = {
     "import": Mode(
         "import", ImportSpec, "Finished intervals", "the actual value and its two bounds", ("actual", "lower", "upper")
     ),
+    "backtest": Mode("import", ImportSpec, "A backtest", "its true values if they are in another file", ()),
     "points": Mode(
         "import", ImportSpec, "Point predictions", "the actual value and its prediction", ("actual", "predicted")
     ),
     "study": Mode("study", StudySpec, "For a fold study", "the column to predict", ("target",)),
 }
+LAYOUT_KEYS = "actual", "quantile", "value", "model_column", "horizon"
 LISTS = {"by": "Choose for me", "drop": "Nothing", "features": "All usable columns"}
 
 
 def job_request(visitor: Visitor, address: Address) -> tuple[JobKind, dict[str, Any]]:
-    path, mode = _upload(visitor, address), _mode(address)
+    path = _upload(visitor, address)
+    mode = _mode(address, _preview(path, Reading.parse(_reading(address)).model_dump_json()))
     for key in mode.required:
-        if not address.get(key):
+        if not (address.get(key) or (key == "actual" and address.get("truth"))):
             raise InputError(f"Choose a column for “{_label(key)}” first.")
-    if mode.job == "import" and not address.get("level"):
+    if mode.job == "import" and mode.required and not address.get("level"):
         raise InputError("Say which level the intervals are to promise, such as 95%.")
     chosen: dict[str, Any] = {key: address.get(key) for key in (*mode.required, "group", "time", "origin")}
-    chosen |= {key: address.all(key) for key in LISTS} | {
-        "level": address.number("level") if address.get("level") else 0.9
-    }
+    chosen |= {key: address.all(key) for key in LISTS} | {"level": address.number("level")}
+    if not mode.required:
+        chosen |= {key: address.get(key) for key in (*LAYOUT_KEYS, "horizon_days")}
+    if mode.takes("truth") and address.get("truth"):
+        chosen["truth"] = str(_upload(visitor, address, "truth"))
     settings = _reading(address) | {"data": str(path), "name": address.get("name") or path.stem}
-    settings |= {key: value for key, value in chosen.items() if mode.takes(key)}
+    settings |= {key: value for key, value in chosen.items() if mode.takes(key) and value is not None}
     mode.spec.parse(settings)
     return mode.job, settings
 
@@ -77,7 +83,7 @@ def job_request(visitor: Visitor, address: Address) -> tuple[JobKind, dict[str, 
 def page(visitor: Visitor, address: Address) -> Page:
     visitor.require_editor()
     if not address.get("upload"):
-        answer = "Bring a table to predict from, or intervals that your own model has already made."
+        answer = "Bring a table to predict from, intervals that your own model has made, or a backtest."
         return Page(answer, [_drop_zone(address)])
     failure = next((job.error for job in visitor.audits() if job.id == address.get("failed")), None)
     try:
@@ -89,12 +95,13 @@ def page(visitor: Visitor, address: Address) -> Page:
     except InputError as error:
         body = [blocks.notice(str(error)), _reading_options(address, opened=True), _drop_zone(address)]
         return Page(f"{path.name} cannot be read as it is.", body, blocks.badge("short", "Refused"))
-    body = [_form(address, table, path, opened=bool(failure)), _columns(table)]
+    body = [_form(visitor, address, table, path, opened=bool(failure)), _columns(table)]
     if failure:
         answer = f"The audit of {path.name} could not finish. Change the settings, and start again."
         return Page(answer, [blocks.notice(failure), *body], blocks.badge("short", "Failed"))
     return Page(
-        f"{path.name} has {counted(len(table.columns), 'column')}. Choose {_mode(address).wanted}, and start.", body
+        f"{path.name} has {counted(len(table.columns), 'column')}. Choose {_mode(address, table).wanted}, and start.",
+        body,
     )
 
 
@@ -102,12 +109,14 @@ def _label(key: str) -> str:
     return str(FLAGS[key].label)
 
 
-def _mode(address: Address) -> Mode:
-    return MODES[address.choice("mode", list(MODES)) or "fit"]
+def _mode(address: Address, table: Table) -> Mode:
+    """Unless one is chosen, a file in a forecasting tool's layout is a backtest."""
+    is_recognised = not address.get("target") and is_backtest(list(table.columns))
+    return MODES[address.choice("mode", list(MODES)) or ("backtest" if is_recognised else "fit")]
 
 
-def _upload(visitor: Visitor, address: Address) -> Path:
-    return Uploads(visitor.store.home).path(address.get("upload") or "")
+def _upload(visitor: Visitor, address: Address, key: str = "upload") -> Path:
+    return Uploads(visitor.store.home).path(address.get(key) or "")
 
 
 def _reading(address: Address) -> dict[str, Any]:
@@ -144,12 +153,10 @@ def _drop_zone(address: Address, keeps_settings: bool = False) -> Node:
     )
 
 
-def _form(address: Address, table: Table, path: Path, opened: bool) -> Node:
-    mode, names = _mode(address), list(table.columns)
+def _form(visitor: Visitor, address: Address, table: Table, path: Path, opened: bool) -> Node:
+    mode, names = _mode(address, table), list(table.columns)
     numbers_first = sorted(names, key=lambda name: table.kinds[name] != "number")
-    modes = [
-        (each.title, address.changed(mode=None if key == "fit" else key), each is mode) for key, each in MODES.items()
-    ]
+    modes = [(each.title, address.changed(mode=key), each is mode) for key, each in MODES.items()]
     required = [
         controls.select(_label(key), key, numbers_first, address.get(key), style="wide") for key in mode.required
     ]
@@ -167,8 +174,10 @@ def _form(address: Address, table: Table, path: Path, opened: bool) -> Node:
             _level_control(address, mode),
             controls.text_box(_label("name"), "name", address.get("name"), path.stem),
         ),
+        _truth(visitor, address) if mode.takes("truth") else None,
         controls.toolbar(*lists),
         _unit_controls(address, table, mode),
+        None if mode.required else _layout(address, names, opened),
         _reading_options(address, opened),
         blocks.actions(
             controls.post_button(
@@ -182,7 +191,33 @@ def _form(address: Address, table: Table, path: Path, opened: bool) -> Node:
     )
 
 
+def _truth(visitor: Visitor, address: Address) -> Node:
+    without = address.changed(truth=None, failed=None)
+    choose = html.Button(
+        "Take the true values from another file", className="button", **controls.takes_a_file(without, "truth")
+    )
+    try:
+        name = _upload(visitor, address, "truth").name
+    except NotFoundError as gone:
+        return blocks.actions(choose, html.Span(str(gone)) if address.get("truth") else None)
+    remove = blocks.link(html.Span("Remove the file of true values", className="unseen"), without, "remove")
+    return blocks.actions(html.Span([html.Span(f"True values from {name}"), remove], className="chip"))
+
+
+def _layout(address: Address, names: list[str], opened: bool) -> Node:
+    options = [
+        controls.select(_label(key), key, names, address.get(key), "Work it out", True, "wide") for key in LAYOUT_KEYS
+    ]
+    days = controls.text_box(_label("horizon_days"), "horizon_days", address.get("horizon_days"), "such as 7")
+    in_use = any(address.get(key) for key in (*LAYOUT_KEYS, "horizon_days"))
+    return html.Details(
+        [html.Summary("How it is laid out"), controls.toolbar(*options, days)], open=opened or in_use, className="more"
+    )
+
+
 def _level_control(address: Address, mode: Mode) -> Node:
+    if not mode.required:
+        return controls.text_box("Level", "level", address.get("level"), "For Prophet")
     if mode.job == "import":
         return controls.text_box("Level that they promise", "level", address.get("level"), "such as 95%")
     chosen, levels = address.get("level") or "0.9", {str(each): level_text(each) for each in USUAL_LEVELS}

@@ -31,9 +31,11 @@ from coverlens.engine.runs.columns import is_derived
 MOST_FINDINGS = 12
 MOST_INCLUDED = 8
 MOST_NOTES = 4
+MOST_FILES = 5
 # Decisions that changed which rows or values count, as opposed to how they were spelt.
 TELLING_NOTE = re.compile(
-    r"Read \d|Learned the|Set aside|Left |The filter|Cells that could not|A number that recurs|.* repeats? another row"
+    r"Read \d|Learned the|Set aside|Added |Joined |Quantiles decrease|"
+    r"Left |The filter|Cells that could not|A number that recurs|.* repeats? another row"
 )
 
 
@@ -43,6 +45,7 @@ def page(context: RunContext) -> Page:
     body = [
         _split(context),
         _parent(context),
+        _ways_on(context, summary),
         _gauge(overall, context.view),
         glance(context, summary),
         _findings(context, summary),
@@ -63,12 +66,26 @@ def _split(context: RunContext) -> Node:
 
 def _parent(context: RunContext) -> Node:
     link = blocks.link("See before and after.", context.page("mend"), "screen-only")
-    text = "This is a mended run, audited on rows that its margins were not learned from. "
-    return html.P([text, link], className="explain split") if context.run.about.parent else None
+    text = "This is a mended run, and no row is judged by a margin that was learned from it. "
+    return html.P([text, link], className="explain split") if context.run.about.is_mended else None
+
+
+def _ways_on(context: RunContext, summary: Summary) -> Node:
+    """What else the run holds, that the figures here leave out."""
+    about, parts = context.run.about, []
+    if (models := context.source.models())[1:]:
+        compare = blocks.link("Compare them.", context.page("models"), "screen-only")
+        parts += [f"This is {about.model}, one of {len(models)} models. ", compare, " "]
+    if about.rows_waiting:
+        parts += [f"{counted(about.rows_waiting, 'row is', 'rows are')} waiting for a true value. "]
+    if summary.monitor and (summary.monitor["alarm"] or about.rows_waiting or about.batches):
+        parts += [blocks.link("See it over time.", context.page("time"), "screen-only")]
+    return html.P(parts, className="explain split") if parts else None
 
 
 def provenance(context: RunContext) -> Node:
     about = context.run.about
+    files = about.files if context.printing else about.files[:MOST_FILES]
     settings = {
         key: value for key, value in about.settings.items() if value not in (None, [], {}) and value is not False
     }
@@ -76,8 +93,13 @@ def provenance(context: RunContext) -> Node:
         [
             ("Run", f"{context.entry.name} · {context.run.id}"),
             ("Made", about.created.replace("T", " ").replace("+00:00", " UTC")),
-            *(("Data", [file["name"], html.Br(), html.Code(f"SHA-256 {file['sha256']}")]) for file in about.files),
-            *([("Mended from", about.parent)] if about.parent else []),
+            *(("Data", [file["name"], html.Br(), html.Code(f"SHA-256 {file['sha256']}")]) for file in files),
+            *(
+                [("More data", f"{len(about.files) - len(files):,} other files")]
+                if len(files) < len(about.files)
+                else []
+            ),
+            *([("Made from", about.parent)] if about.parent else []),
             ("Settings", "; ".join(f"{key}: {setting_text(value)}" for key, value in settings.items())),
             *([("Estimator", about.estimator_object)] if about.estimator_object else []),
             ("Versions", ", ".join(f"{name} {number}" for name, number in about.versions.items())),
@@ -156,8 +178,11 @@ def _remedy(context: RunContext, findings: Sequence[Finding]) -> Node:
     if not any(finding.tone == "short" for finding in findings):
         return None
     if context.can_edit:
+        has_fallen = any(finding.kind == "drift" and finding.brief for finding in findings) and not context.view.filters
         choose = blocks.link("Choose what to mend", context.page("mend"))
-        return blocks.actions(mend_button(context, "Mend all that falls short"), choose)
+        return blocks.actions(
+            mend_button(context, "Mend by tracking the misses" if has_fallen else "Mend all that falls short"), choose
+        )
     # Others can make no run, but can see one column calibrated.
     conditions = [finding.conditions for finding in findings if finding.tone == "short"]
     names = [own[0].column for own in conditions if len(own) == 1 and not is_derived(context.run, own[0].column)]
@@ -225,7 +250,7 @@ def _notes(context: RunContext) -> Node:
 
 def _data_notes(context: RunContext) -> list[str]:
     about = context.run.about
-    kept = about.rows_used - count_unanswered(Selection(context.run, make_view(context.run)))
+    kept = about.rows_waiting + about.rows_used - count_unanswered(Selection(context.run, make_view(context.run)))
     used = "all" if kept == about.rows_read else f"{kept:,}"
     notes = [f"Read {counted(about.rows_read, 'row')}, and used {used} of them.", *about.notes]
     return notes if about.floor is None else [*notes, f"Lower bounds stop at {amount(about.floor)}."]

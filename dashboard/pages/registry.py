@@ -13,7 +13,9 @@ from coverlens.dashboard.pages import (
     job,
     mend,
     methods,
+    models,
     new,
+    over_time,
     overview,
     review,
     rows,
@@ -31,6 +33,7 @@ from coverlens.engine.core.address import Address
 from coverlens.engine.queries import tables
 from coverlens.engine.queries.context import RunContext
 from coverlens.engine.queries.reviewing import reviews_of
+from coverlens.engine.runs.clock import has_clock
 from coverlens.engine.sources.source import Ability
 
 RunTable = Callable[[RunContext], pl.DataFrame]
@@ -83,6 +86,22 @@ class SitePage:
 
 RUN_PAGES = (
     RunPage("overview", "Do these intervals hold?", overview.page, tables.overview),
+    RunPage(
+        "models",
+        "Which model should we use?",
+        models.page,
+        tables.models,
+        {"levels": tables.model_levels, "horizons": tables.model_horizons, "series": tables.series},
+        "models",
+    ),
+    RunPage(
+        "time",
+        "Does the promise still hold?",
+        over_time.page,
+        tables.over_time,
+        in_menu=lambda context: has_clock(context.run),
+        label="Over time",
+    ),
     RunPage("deciles", "Do they hold across the range?", deciles.page, tables.deciles),
     RunPage("subgroups", "For whom do they fail?", subgroups.page, tables.subgroups),
     RunPage("widths", "Where is the model unsure?", widths.page, tables.widths),
@@ -109,8 +128,8 @@ RUN_PAGES = (
         "What does a mend change?",
         mend.page,
         tables.mend,
-        in_report=lambda context: bool(context.run.about.parent),
-        in_menu=lambda context: context.is_insider or bool(context.run.about.parent),
+        in_report=lambda context: bool(context.run.about.is_mended),
+        in_menu=lambda context: context.is_insider or bool(context.run.about.is_mended),
     ),
     RunPage(
         "try", "What would it say of one row?", trying.page, tables.tried, {}, "predictions", _never, label="Try it"

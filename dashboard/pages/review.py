@@ -10,7 +10,7 @@ from coverlens.engine.audit.results import Finding
 from coverlens.engine.audit.summary import summarise
 from coverlens.engine.core.text import counted, level_text, percent
 from coverlens.engine.queries.context import RunContext
-from coverlens.engine.queries.judging import accepted_findings, latest_decision
+from coverlens.engine.queries.judging import accepted_findings, standing_decision
 from coverlens.engine.queries.reviewing import review_sentence, reviews_of
 from coverlens.engine.store.reviews import Review
 
@@ -20,13 +20,17 @@ MOST_FINDINGS = 25
 def page(context: RunContext) -> Page:
     context.require_insider("The review")
     reviews, summary = reviews_of(context.store, context.entry), summarise(context.selection, group_widths=False)
-    accepted, decision = accepted_findings(context.store, context.entry, summary), latest_decision(reviews)
+    accepted, decision = (
+        accepted_findings(context.store, context.entry, summary),
+        standing_decision(context.store, context.entry),
+    )
     failing = [each for each in summary.findings if can_fail(each) and each.tone != "note"]
     excused = sum(each.id in accepted and accepted[each.id].holds for each in failing)
     answer, badge = "Nobody has approved or rejected this run.", None
     if decision:
         word = "Approved" if decision.kind == "approve" else "Rejected"
-        answer = f"{word} by {decision.signature} on {decision.at:%Y-%m-%d}."
+        answer = f"{word} by {decision.signature} on {decision.at:%Y-%m-%d}"
+        answer += "." if decision.run == context.entry.id else ", before its latest batches were added."
         badge = blocks.badge("meets" if decision.kind == "approve" else "short", word)
     if failing:
         answer += f" Of {counted(len(failing), 'finding')} that would fail a check, "

@@ -13,7 +13,6 @@ from coverlens.engine.store.audience import quoted_names
 from coverlens.engine.store.entry import Entry
 from coverlens.engine.store.uploads import TOO_LARGE
 
-USUAL_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 PICKER_RUNS = 30
 NAVIGATE = "@"
 """In place of a key: the control's value is a path to go to. If it ends in "?", the present query goes along.
@@ -106,10 +105,14 @@ def manage_menu(entry: Entry, shelf: str, address: Address) -> Node:
     return html.Details([summary, html.Div([state, *manage_buttons(entry, shelf, address)])], className="menu")
 
 
-def takes_a_file(back: Address) -> dict[str, Any]:
+def takes_a_file(back: Address, key: str = "upload") -> dict[str, Any]:
     """Marks the button that a file is chosen with. A file that is dropped anywhere on the page goes the same way."""
     return data(
-        upload=back.bare("actions", "upload").href, back=back.href, limit=str(MAX_UPLOAD_BYTES), refusal=TOO_LARGE
+        upload=back.bare("actions", "upload").href,
+        back=back.href,
+        limit=str(MAX_UPLOAD_BYTES),
+        refusal=TOO_LARGE,
+        key=key,
     )
 
 

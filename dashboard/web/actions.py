@@ -7,7 +7,7 @@ from flask import Blueprint, Response, request
 from coverlens.dashboard.access import EDITOR_BLUEPRINT, current_visitor
 from coverlens.dashboard.pages import new
 from coverlens.dashboard.web.api import json_response, request_address
-from coverlens.engine.audit.remedy import mendable_columns, needs_mending
+from coverlens.engine.audit.remedy import mendable_columns, nothing_to_mend, tracks
 from coverlens.engine.building.pipeline import WINE, mended_name
 from coverlens.engine.core.address import Address
 from coverlens.engine.core.errors import InputError
@@ -61,15 +61,28 @@ def mend(reference: str) -> Response:
     visitor, address = current_visitor(), request_address()
     context = visitor.context(visitor.run(reference), address.unfiltered().changed(tolerance=None))
     rule, by = context.view.rule, mendable_columns(context.run, address.all("by"))
-    if not (by or needs_mending(context.run, context.view)):
-        raise InputError("Nothing in this run is shown to fall short. Choose columns to mend by them all the same.")
+    asked = address.choice("track", ("true", "false"))
+    track = tracks(context.run, context.view, None if asked is None else asked == "true")
+    if reason := nothing_to_mend(context.run, context.view, by, track):
+        raise InputError(reason)
     settings = {
         "run": context.entry.id,
         "by": by,
+        "track": track,
+        "model": context.run.about.model,
         **vars(rule),
         "calibrate": rule.calibrate or address.get("calibrate"),
     }
     job_id = Jobs(visitor.store).submit("mend", settings | {"name": mended_name(context.entry)})
+    return json_response({"job": job_id, "go": address.bare("jobs", job_id).href})
+
+
+@routes.post("/actions/runs/<reference>/add")
+def add(reference: str) -> Response:
+    visitor, address = current_visitor(), request_address()
+    entry, path = visitor.run(reference), Uploads(visitor.store.home).path(address.get("upload") or "")
+    settings = {"run": entry.id, "name": entry.name, "data": str(path), "key": address.all("key")}
+    job_id = Jobs(visitor.store).submit("add", settings)
     return json_response({"job": job_id, "go": address.bare("jobs", job_id).href})
 
 

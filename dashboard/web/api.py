@@ -71,6 +71,7 @@ def run_file(reference: str, name: str, kind: str) -> Response:
         case _, "json" | "csv" if name in RUN_TABLES:
             selection, rule = context.selection, context.view.rule
             facts = {"run": context.entry.id, "level": rule.level, "method": rule.method, "n": selection.count}
+            facts |= {"model": context.run.about.model} if context.run.about.model else {}
             if not selection.count:
                 return _table(pl.DataFrame(), stem, kind, facts | {"message": NO_ROWS})
             return _table(RUN_TABLES[name](context), stem, kind, facts)
@@ -113,7 +114,7 @@ def unknown(rest: str) -> Response:
 
 
 def _status(job: Job) -> dict[str, Any]:
-    keys = "id", "kind", "state", "stage", "done", "total", "result", "error", "existed"
+    keys = "id", "kind", "state", "stage", "done", "total", "result", "error", "existed", "said"
     return {key: getattr(job, key) for key in keys}
 
 

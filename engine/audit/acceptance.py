@@ -35,7 +35,11 @@ def acceptances(
     found = {}
     for review in reviews:
         filters = [*map(Filter.from_dict, review.figures["filters"])]
-        if not review.finding or (review.figures["level"], filters) != (summary.level, [*summary.filters]):
+        if not review.finding or (review.figures["model"], review.figures["level"], filters) != (
+            summary.model,
+            summary.level,
+            [*summary.filters],
+        ):
             continue
         for old in Finding.from_json(review.finding).with_included():
             for new in acceptable(summary):

@@ -12,6 +12,7 @@ from coverlens.engine.core.errors import WithheldError
 from coverlens.engine.core.limits import SMALLEST_GROUP
 from coverlens.engine.runs.run import Run
 from coverlens.engine.store.labels import public_columns
+from coverlens.engine.store.layers import Layer
 from coverlens.engine.store.record import Record
 
 if TYPE_CHECKING:
@@ -21,14 +22,10 @@ SETTINGS_WITH_VALUES = ("filter", "derive", "missing", "not_missing", "params", 
 
 
 @dataclass(frozen=True)
-class _Withholding:
+class _Withholding(Layer):
     """A record without its ignored and dropped columns, and without the cells that its notes and settings quote."""
 
     whole: Run
-
-    @property
-    def id(self) -> str:
-        return self.whole.id
 
     @cached_property
     def _shown(self) -> dict[str, int]:
@@ -37,9 +34,6 @@ class _Withholding:
 
     def frame(self, name: str, column: int | None = None) -> pl.DataFrame:
         return self.whole.record.frame(name, None if column is None else list(self._shown.values())[column])
-
-    def blob(self, name: str) -> bytes:
-        return self.whole.record.blob(name)
 
     def document(self, name: str) -> Any:
         if name != "about":
@@ -55,7 +49,7 @@ class _Withholding:
 
 
 def without_rows(run: Run) -> Run:
-    record: Record = _Withholding(run)
+    record: Record = _Withholding(run.record, run)
     return Run(record, run.cache)
 
 

@@ -40,12 +40,18 @@ def headline(selection: Selection, overall: Overall, groups: pl.DataFrame, findi
     short = [finding for finding in findings if finding.tone == "short"]
     warnings = [finding for finding in findings if finding.tone == "warning"]
     verdict: Verdict = "short" if short else overall.verdict
-    sentences = [_opening(selection, overall, short, warnings), *dict.fromkeys(str(each.brief) for each in warnings)]
+    others, fall = [each for each in short if each.kind != "drift"], next((f for f in short if f.kind == "drift"), None)
+    opening = _opening(selection, overall, others, warnings)
+    if leads := bool(fall and fall.brief):
+        opening = _after_a_fall(selection, overall, fall, opening if others else None)
+    sentences = [opening, *dict.fromkeys(str(each.brief) for each in warnings)]
     if verdict == "meets" and groups.height:
         sentences.append(_groups_sentence(selection, groups))
     text = " ".join([*sentences, *cautions(selection, verdict == "short")])
     if selection.source.caveat and overall.verdict == "short":
         return Headline(verdict, "No intervals yet", verdict, selection.source.caveat)
+    if leads:
+        return Headline(verdict, "No longer holds", "short", text)
     if short:
         return Headline(
             verdict, "Falls short" if overall.verdict == "short" else "Falls short in places", "short", text
@@ -111,6 +117,14 @@ def _opening(selection: Selection, overall: Overall, short: Sequence[Finding], w
         f"It is unclear whether these intervals keep their {promised} promise: they hold {held}, and the real share "
         f"could be anywhere from {percent(overall.ci_low)} to {percent(overall.ci_high)}."
     )
+
+
+def _after_a_fall(selection: Selection, overall: Overall, fall: Any, opening: str | None) -> str:
+    lead = f"These intervals no longer keep their {level_text(selection.view.rule.level)} promise: {fall.brief}"
+    if opening:
+        return f"{lead} {opening.replace('These intervals', 'Over all dates, they', 1)}"
+    held = f"{percent(overall.bounded_coverage)} of {_rows(selection, overall, overall.n - overall.unbounded)}"
+    return f"{lead} Over all dates they hold {held}."
 
 
 def _rows(selection: Selection, overall: Overall, count: int) -> str:

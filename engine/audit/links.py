@@ -16,7 +16,9 @@ def link(selection: Selection, page: str = "", conditions: Sequence[Filter] = ()
     if page == "rows" and run.about.smallest_group:
         page, conditions, more = "", (), {}
     own = vars(BoundsRule.own(run))
-    keys = {key: value or NO_CALIBRATION for key, value in vars(view.rule).items() if value != own[key]}
+    keys = selection.source.chosen() | {
+        key: value or NO_CALIBRATION for key, value in vars(view.rule).items() if value != own[key]
+    }
     keys["tolerance"] = None if view.tolerance == default_tolerance(view.rule.level) else view.tolerance
     address = Address(("runs", run.id, *filter(None, [page]))).changed(
         keys, evidence=["all"] * view.out_of_fold + ["confirming"] * view.confirming

@@ -35,9 +35,10 @@ class RuleResult:
     rule: str
     passed: bool
     text: str
+    model: str | None = None
 
     def __str__(self) -> str:
-        return f"{'pass' if self.passed else 'FAIL'}  {self.rule}: {self.text}"
+        return f"{'pass' if self.passed else 'FAIL'}  {f'{self.model}, ' if self.model else ''}{self.rule}: {self.text}"
 
 
 def is_worse_than_no_model(overall: Overall, least: float = LEAST_SKILL) -> bool:

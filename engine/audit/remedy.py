@@ -1,5 +1,6 @@
 """Before and after a mend or a calibration, on the same rows: what now holds, what does not, and what it cost."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,10 +13,13 @@ from coverlens.engine.audit.summary import own_summary, summarise
 from coverlens.engine.audit.view import View
 from coverlens.engine.core.arrays import Mask
 from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.flags import setting
 from coverlens.engine.core.text import amount, counted, is_among, listed, percent
 from coverlens.engine.runs import columns
+from coverlens.engine.runs.clock import has_clock
 from coverlens.engine.runs.regions import measured
 from coverlens.engine.runs.run import Run
+from coverlens.engine.sources import source_of
 from coverlens.engine.sources.source import Remedied
 
 BEFORE = ("coverage", "ci_low", "ci_high", "verdict", "mean_width")
@@ -36,10 +40,29 @@ class Remedy:
     after: Overall
 
 
-def needs_mending(run: Run, view: View) -> bool:
+def tracks(run: Run, view: View, asked: bool | None) -> bool:
+    """Whether a mend is to follow the recent misses. By default it does once the alarm is on, and from then on."""
+    if asked and not has_clock(run):
+        raise InputError(f"Tracking needs a run with time. Make it again with {setting('time')}.")
+    if asked is not None or _is_tracked(run):
+        return asked is not False
+    summary = own_summary(run, view.rule)
+    return any(each.kind == "drift" and each.brief for each in summary.findings) and not source_of(run).caveat
+
+
+def nothing_to_mend(run: Run, view: View, by: Sequence[str], track: bool) -> str | None:
+    """Says so, if there is nothing."""
     summary = own_summary(run, view.rule)
     is_lopsided = any(finding.kind == "one-sided" for finding in summary.findings)
-    return summary.verdict == "short" or is_lopsided or summary.overall.bounded_coverage < view.lowest_acceptable
+    is_short = summary.verdict == "short" or summary.overall.bounded_coverage < view.lowest_acceptable
+    if by or is_short or is_lopsided or track != _is_tracked(run):
+        return None
+    offer = ", or ask for tracking" * (has_clock(run) and not track)
+    return f"Nothing is shown to fall short, so nothing was mended. Name columns to mend by them all the same{offer}."
+
+
+def _is_tracked(run: Run) -> bool:
+    return bool(run.about.settings.get("track"))
 
 
 def mendable_columns(run: Run, names: list[str]) -> list[str]:

@@ -10,8 +10,8 @@ from coverlens.engine.core.filter import Filter
 from coverlens.engine.core.text import listed
 
 FindingKind = Literal[
-    "overall", "group", "weak-spot", "decile", "unanswered", "unbounded", "crossed", "leak", "too-wide", "one-sided",
-    "unjudged",
+    "overall", "group", "weak-spot", "decile", "drift", "unanswered", "unbounded", "crossed", "leak", "too-wide",
+    "one-sided", "unjudged",
 ]  # fmt: skip
 Tone = Literal["short", "warning", "unclear", "note"]
 Verdict = Literal["meets", "short", "unclear"]
@@ -101,11 +101,13 @@ class Overall:
     crossed: int
     skill: float | None
     no_skill_p_value: float
+    wis: float | None = None
 
 
 @dataclass(frozen=True)
 class Summary:
     run: str
+    model: str | None
     level: float
     method: str
     calibrate: str | None
@@ -121,6 +123,8 @@ class Summary:
     groups: list[dict[str, Any]]
     deciles: list[dict[str, Any]]
     weak_spots: list[dict[str, Any]]
+    models: list[dict[str, Any]]
+    monitor: dict[str, Any] | None
 
     @classmethod
     def from_json(cls, keys: dict[str, Any]) -> "Summary":

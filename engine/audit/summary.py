@@ -7,8 +7,10 @@ import polars as pl
 
 from coverlens.engine.audit import coverage
 from coverlens.engine.audit.disclosure import large_groups
+from coverlens.engine.audit.drift import watch
 from coverlens.engine.audit.flaws import flaws
 from coverlens.engine.audit.headline import headline, unjudged
+from coverlens.engine.audit.models import model_summaries
 from coverlens.engine.audit.results import Overall, Summary
 from coverlens.engine.audit.scores import chance_of_no_skill, skill
 from coverlens.engine.audit.selection import Selection
@@ -39,7 +41,7 @@ def summarise(selection: Selection, group_widths: bool = True) -> Summary:
 
 def own_summary(run: Run, rule: BoundsRule) -> Summary:
     """Of all the audited rows."""
-    if rule == BoundsRule.own(run):
+    if rule == BoundsRule.own(run) and run.about.is_judged:
         return Summary.from_json(run.record.document("summary"))
     return summarise(Selection(run, replace(make_view(run, rule.level), rule=rule)), group_widths=False)
 
@@ -53,22 +55,41 @@ def _summarise(selection: Selection, group_widths: bool) -> Summary:
     bins = coverage.cut_deciles(selection, coverage.JUDGED_DECILES)
     deciles, spots = coverage.judge_deciles(selection, bins, widths=False), weak_spots(selection)
     findings = shortfalls(selection, overall, checked, (deciles, bins), spots)
+    watched = watch(selection, is_all_that_is_short=not findings)
+    if watched and (fall := watched.finding):
+        findings.insert(0 if fall.brief else len(findings), fall)
     findings += sorted(
         [*flaws(selection, overall), *unjudged(selection, audited)], key=lambda each: each.tone == "note"
     )
     facts = {"rows_read", "rows_used", "rows_audited", "target", "target_mean", "columns", "features", "audited"}
     return Summary(
         run=selection.run.id,
+        model=about.model,
         **vars(view.rule),
         tolerance=view.tolerance,
         filters=view.filters,
         **vars(headline(selection, overall, audited, findings)),
         findings=findings,
         data=about.model_dump(
-            include=facts | {"leaks", "notes", "simulated", "time", "origin", "entity", "split", "parent"}
+            include=facts
+            | {
+                "leaks",
+                "notes",
+                "simulated",
+                "time",
+                "origin",
+                "entity",
+                "split",
+                "parent",
+                "rows_waiting",
+                "horizon",
+                "series",
+            }
         ),
         overall=overall,
         groups=groups.to_dicts(),
+        models=model_summaries(selection) if group_widths and selection.source.can("models") else [],
+        monitor={"alarm": bool(watched.finding), "since": watched.since} if watched else None,
         deciles=large_groups(deciles, about.smallest_group, within="by").to_dicts(),
         weak_spots=[
             spot | {"conditions": own} for spot, own in zip(spots.table.to_dicts(), spots.filters, strict=True)

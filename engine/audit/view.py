@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.filter import OUTCOME, Filter
+from coverlens.engine.core.names import find_column
 from coverlens.engine.core.spec import METHODS, check_level
 from coverlens.engine.core.text import listed
 from coverlens.engine.intervals.ranks import miss_rate
@@ -48,8 +49,11 @@ def make_view(
     filters: tuple[Filter, ...] = (),
     out_of_fold: bool = False,
     confirming: bool = False,
+    model: str | None = None,
 ) -> View:
     """Checks what was asked for against the run. Whatever is not given is the run's own."""
+    if model and not find_column(model, filter(None, [run.about.model])):
+        source_of(run).require("models", "Choosing a model")
     rule = BoundsRule(_level(run, level), _method(run, method), _calibration_column(run, calibrate))
     if tolerance is not None and not 0 <= tolerance < rule.level:
         raise InputError(f"The tolerance must be a share from 0 up to the level, such as 0.02, not {tolerance:g}.")

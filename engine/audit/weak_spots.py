@@ -63,7 +63,7 @@ def slices(run: Run, rows: Ints, covered: Mask, level: float) -> Sequence[Sequen
 @memoized
 def suspects(run: Run, rule: BoundsRule) -> tuple[tuple[tuple[Filter, ...], Mask], ...]:
     """Each suspect with its held-out rows."""
-    if rule == BoundsRule.own(run):
+    if rule == BoundsRule.own(run) and run.about.is_judged:
         stored = run.record.document("suspects")
     else:
         key = run.query_key("suspects", rule)

@@ -20,7 +20,6 @@ from coverlens.engine.core.progress import Progress
 from coverlens.engine.core.spec import DataSpec
 from coverlens.engine.core.table import Table
 from coverlens.engine.fitting.clusters import Clusters
-from coverlens.engine.intervals.methods import Bounds
 from coverlens.engine.reading.schema import ColumnSchema, Schema
 from coverlens.engine.runs.run import About, Run
 from coverlens.engine.sources.source import BoundsRule
@@ -68,14 +67,13 @@ def start_draft(
 
 
 def finish_draft(
-    draft: Draft, bounds: Bounds, progress: Progress, whole: Record | None = None, suspects: Sequence[Any] = ()
+    draft: Draft, progress: Progress, whole: Record | None = None, suspects: Sequence[Any] = ()
 ) -> dict[str, Any]:
-    """Adds the run's own bounds, suspects and summary. Returns the facts that listings show.
+    """Adds the run's own suspects and summary. Returns the facts that listings show.
 
-    `whole` is the draft with the rows that it shares, and `suspects` are slices to test beside those that are found.
+    `whole` is the draft under its layers, and `suspects` are slices to test beside those that are found.
     """
     run = Run(whole or draft)
-    draft.frames["bounds"] = pl.DataFrame(vars(bounds))
     progress("Searching for weak spots", 0, 1)
     draft.documents["suspects"] = [*suspects, *search(run, BoundsRule.own(run))]
     summary = draft.documents["summary"] = summarise(Selection(run, make_view(run))).to_json()

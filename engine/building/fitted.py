@@ -104,7 +104,8 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
     if (copies := clusters.ignored_copies) is not None:
         seen = np.isin(copies[held_out], copies[training])
         draft.documents["about"]["notes"] += _coverage_with_and_without_copies(seen, covers(actual[held_out], bounds))
-    return draft, finish_draft(draft, bounds, progress)
+    draft.frames["bounds"] = pl.DataFrame(vars(bounds))
+    return draft, finish_draft(draft, progress)
 
 
 def problem_of(run: Run, given: GivenModel | None = None) -> Problem:

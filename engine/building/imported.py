@@ -1,6 +1,7 @@
 """A run from intervals that were made elsewhere."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,13 @@ import polars as pl
 from coverlens.engine.building import roles
 from coverlens.engine.building.assembly import finish_draft, provenance, start_draft, target_values, unit_frame
 from coverlens.engine.building.inputs import Inputs
-from coverlens.engine.building.precision import at_shared_precision
 from coverlens.engine.building.stated_level import check_stated_level
+from coverlens.engine.building.true_values import known_and_waiting, with_truth
 from coverlens.engine.building.units import recognise
 from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.names import find_column
 from coverlens.engine.core.progress import Progress
+from coverlens.engine.core.quantiles import MODEL
 from coverlens.engine.core.spec import ImportSpec
 from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import counted, listed_names
@@ -22,7 +25,12 @@ from coverlens.engine.intervals.methods import Bounds
 from coverlens.engine.leaks.outcome_columns import follow_the_error
 from coverlens.engine.leaks.resemblance import derived_from
 from coverlens.engine.reading import ReadResult, read_table
-from coverlens.engine.runs.run import About
+from coverlens.engine.reading.later import LaterRows
+from coverlens.engine.reading.truth import Question
+from coverlens.engine.runs.batches import batch_frame
+from coverlens.engine.runs.precision import at_shared_precision
+from coverlens.engine.runs.run import About, Run
+from coverlens.engine.sources import source_of
 from coverlens.engine.sources.intervals import covers
 from coverlens.engine.store.record import Draft
 
@@ -40,8 +48,16 @@ class ImportRoles:
 def build_import(spec: ImportSpec, inputs: Inputs, progress: Progress) -> tuple[Draft, dict[str, Any]]:
     progress("Reading the data", 0, 1)
     keep = roles.named_columns(*spec.by, spec.group, spec.time, spec.origin)
-    read = read_table(inputs.paths, spec, numbers=spec.ends, keep=keep)
-    return import_table(read, spec, inputs, progress)
+    if not spec.truth:
+        return import_table(read_table(inputs.paths, spec, numbers=spec.ends, keep=keep), spec, inputs, progress)
+    read = read_table(inputs.paths[:-1], spec, numbers=spec.ends[1:], keep=keep)
+    own = spec.actual and find_column(spec.actual, read.table.columns)
+    outcomes = [*map(read.table.resolve, spec.ends[1:]), *filter(None, [own])]
+    units = recognise(read.table, outcomes, spec.time, spec.origin, spec.group)
+    series = [units.entity] if units.entity else []
+    question = Question(read.table.without(outcomes), own or spec.actual, units.time, series)
+    read, actual = with_truth(read, inputs.paths[-1], spec, question)
+    return import_table(read, spec.model_copy(update={"actual": actual}), inputs, progress)
 
 
 def import_table(
@@ -52,43 +68,55 @@ def import_table(
         raise InputError("The actual value and the prediction must be two different columns.")
     if len(set(ends)) < len(ends) and not spec.predicted:
         raise InputError("The actual value, the lower bound and the upper bound must be three different columns.")
-    table, file_rows = roles.with_target(read.table, actual)
+    level, whole = float(spec.level or 0), read.table.columns
+    table, file_rows, waiting = known_and_waiting(
+        read.table, actual, whole[lower].is_not_null() & whole[upper].is_not_null()
+    )
     has_bounds = table.columns[lower].is_not_null() & table.columns[upper].is_not_null()
     answered = roles.keep_rows(table, has_bounds, "no lower or no upper bound")[0]
     if answered.height < table.height:
         order = np.argsort(~has_bounds.to_numpy(), kind="stable")
         table, file_rows = table.take(order), file_rows[order]
-    bounds = _bounds(answered, actual, lower, upper, spec.level)
-    found = import_roles(table, ends, bounds, spec)
+    bounds = _bounds(answered, actual, lower, upper, level)
+    found = import_roles(table, answered, ends, bounds, spec)
     about = About(
         **provenance(spec, inputs),
         **found.about,
         target=actual,
-        level=spec.level,
+        level=level,
         source="points" if spec.predicted else "imported",
         method="imported",
         rows_read=read.rows_read,
         rows_used=table.height,
         rows_audited=answered.height,
+        rows_waiting=len(waiting),
         target_mean=float(target_values(table, actual).mean()),
         notes=[*answered.notes, *found.notes],
     )
     about.settings |= {"actual": actual, "lower": lower, "upper": upper}
     draft = start_draft(inputs.record_id, about, table, file_rows, found.units, None, read.learned)
-    return draft, finish_draft(draft, bounds, progress)
+    draft.frames["bounds"] = pl.DataFrame(vars(bounds))
+    if len(waiting):
+        rows = read.table.take(waiting)
+        frames = source_of(Run(draft)).batch(LaterRows(rows, rows.columns, {}), frozenset())
+        draft.frames["waiting"] = batch_frame(about, waiting, rows.columns, frames)
+    return draft, finish_draft(draft, progress)
 
 
-def import_roles(table: Table, ends: list[str], bounds: Bounds, spec: ImportSpec) -> ImportRoles:
-    """`ends` names the actual value and its bounds. The rows that have bounds come first."""
-    actual, count = ends[0], len(bounds.lower)
-    answered = replace(table, columns={name: column.head(count) for name, column in table.columns.items()})
+def import_roles(
+    table: Table, answered: Table, ends: list[str], bounds: Bounds, spec: ImportSpec, keys: Sequence[str] = ()
+) -> ImportRoles:
+    """`ends` names the actual value and its bounds. `keys` say which forecast a row is, and are audited first."""
+    actual = ends[0]
     dropped = [table.resolve(name) for name in spec.drop]
     others = roles.usable_columns(table, [*ends, *dropped])
-    derived = follow_the_error(answered, others, target_values(answered, actual), bounds)
+    suspects = [name for name in others if name not in (*keys, MODEL)]
+    derived = follow_the_error(answered, suspects, target_values(answered, actual), bounds)
     derived += [name for name in derived_from(actual, spec) if name in others and name not in derived]
-    units = recognise(table, [*ends, *derived], spec.time, spec.origin, spec.group)
-    groups = [name for name in others if name not in derived]
-    audited, notes = roles.choose_audited(answered, spec.by, units.auditable(groups), [actual])
+    units = recognise(table, [*ends, *derived, MODEL], spec.time, spec.origin, spec.group)
+    groups = [name for name in others if name not in (*derived, MODEL)]
+    candidates = roles.beside_keys(answered, keys, units.auditable(groups)) if keys else units.auditable(groups)
+    audited, notes = roles.choose_audited(answered, spec.by, candidates, [actual], keys)
     if derived := [name for name in derived if name not in audited]:
         notes.insert(0, f"What seems computed from the outcome gets no verdict: {listed_names(derived, 20)}.")
     clusters = _copies(table, ends, others, derived, spec)

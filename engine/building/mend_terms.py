@@ -31,6 +31,14 @@ WORTH_SCALING = 0.002
 NARROWEST_SHARE = 0.01
 
 
+def narrow_width(bounds: Bounds) -> float | None:
+    """The `least_width` for margins that are shares of each interval's width, if these intervals allow such."""
+    width = bounds.upper - bounds.lower
+    if not np.isfinite(width).all() or np.median(width) <= 0:
+        return None
+    return float(f"{np.quantile(width[width > 0], NARROWEST_SHARE):.2g}")
+
+
 @dataclass(frozen=True)
 class Place:
     filters: Sequence[Filter]
@@ -118,10 +126,9 @@ class Learning:
         return int(np.where(is_short, chances, 1).argmin()) if is_short.any() else None
 
     def _in_better_unit(self, places: list[Place]) -> "Learning":
-        width = self.before.upper - self.before.lower
-        if not np.isfinite(width).all() or np.median(width) <= 0:
+        if (least_width := narrow_width(self.before)) is None:
             return self
-        scaled = replace(self, least_width=float(f"{np.quantile(width[width > 0], NARROWEST_SHARE):.2g}"))
+        scaled = replace(self, least_width=least_width)
         plain_score, scaled_score = (each._score(places) for each in (self, scaled))
         return scaled if scaled_score < (1 - WORTH_SCALING) * plain_score else self
 

@@ -3,9 +3,10 @@
 The builders are imported only when there is something to build, so that asking again returns at once.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from coverlens.engine.building.inputs import Inputs, gather_inputs
@@ -37,13 +38,14 @@ class Made:
     """The public record that the name meant until now, if visitors can no longer follow that name."""
     is_unchanged: bool = False
     """Whether a mend found nothing to do."""
+    said: Sequence[str] = ()
 
     def remarks(self, asked: Labels, shelf: Shelf) -> list[str]:
         """What its maker must be told, unless it is simply new and private."""
         if self.is_unchanged:
-            return ["Nothing is shown to fall short, so nothing was mended. Name columns to mend by them all the same."]
+            return list(self.said)
         entry = shelf.find(self.id)
-        lines = [audience.exists_already(shelf.noun, entry)] * self.existed
+        lines = [*self.said, *[audience.exists_already(shelf.noun, entry)] * self.existed]
         lines += [audience.who_sees(shelf, entry)] if self.existed or entry.public else []
         wishes = [(asked.public, entry.public, ""), (asked.public_rows, entry.public_rows, "-rows")]
         if flags := [
@@ -58,24 +60,31 @@ def make(spec: Spec, store: Store, progress: Progress = silent, given: "GivenMod
     """A record that exists gains the name. It is never renamed, and who sees it does not change."""
     check_public_rows(spec.public, spec.public_rows)
     shelf, inputs = store.studies if isinstance(spec, StudySpec) else store.runs, gather_inputs(spec, given)
-    return _named(shelf, inputs.record_id, lambda: _build(spec, inputs, store, progress), spec, inputs.paths[0].stem)
+    return _named(
+        shelf,
+        inputs.record_id,
+        lambda: _build(spec, inputs, store, progress),
+        spec,
+        Path(spec.data).resolve().stem if Path(spec.data).is_dir() else inputs.paths[0].stem,
+    )
 
 
 def make_mend(spec: MendSpec, run_id: str, store: Store, progress: Progress = silent) -> Made:
     """Gives the run itself if it has nothing to mend."""
-    from coverlens.engine.audit.remedy import mendable_columns, needs_mending
+    from coverlens.engine.audit.remedy import mendable_columns, nothing_to_mend, tracks
     from coverlens.engine.audit.view import make_view
     from coverlens.engine.building import mended
 
     check_public_rows(spec.public, spec.public_rows)
-    parent, entry = open_run(store, run_id), store.runs.find(run_id)
-    view, by = make_view(parent, spec.level, spec.method, spec.calibrate), mendable_columns(parent, [*spec.by])
-    if not (by or needs_mending(parent, view)):
+    parent, entry = open_run(store, run_id, spec.model, spec.level), store.runs.find(run_id)
+    view = make_view(parent, spec.level, spec.method, spec.calibrate, model=spec.model)
+    by, track = mendable_columns(parent, [*spec.by]), tracks(parent, view, spec.track)
+    if reason := nothing_to_mend(parent, view, by, track):
         if spec.name:
             store.runs.add_name(run_id, spec.name, False)
-        return Made(run_id, is_unchanged=True)
-    record_id = digest("mend", REVISION, versions(), run_id, vars(view.rule), by)[:12]
-    build = partial(mended.build_mend, record_id, parent, view.rule, by, store.runs.open(run_id), progress)
+        return Made(run_id, is_unchanged=True, said=[reason])
+    record_id = digest("mend", REVISION, versions(), run_id, parent.about.model, vars(view.rule), by, track)[:12]
+    build = partial(mended.build_mend, record_id, parent, view.rule, by, track, store.runs.open(run_id), progress)
     return _named(store.runs, record_id, build, spec, mended_name(entry))
 
 
@@ -87,7 +96,7 @@ def _named(shelf: Shelf, record_id: str, build: Callable[[], Built], spec: Label
     name = spec.name or usual_name
     meant = shelf.named(name)
     label = Label(public=bool(spec.public), public_rows=bool(spec.public_rows)).with_name(name, public=True)
-    existed = _make(shelf, record_id, build, label)
+    existed = make_once(shelf, record_id, build, label)
     if existed:
         try:
             shelf.add_name(record_id, name, bool(spec.public))
@@ -106,7 +115,7 @@ def make_wine_study(store: Store, progress: Progress = silent) -> str:
 
         return build_wine_study(WINE, progress)
 
-    _make(store.studies, WINE, build, Label(public=True))
+    make_once(store.studies, WINE, build, Label(public=True))
     return WINE
 
 
@@ -128,7 +137,7 @@ def make_sweep(run_id: str, store: Store, progress: Progress = silent, scheduler
         return draft, {}
 
     try:
-        _make(store.sweeps, run_id, build, None)
+        make_once(store.sweeps, run_id, build, None)
     finally:
         require_run()
     return run_id
@@ -140,6 +149,10 @@ def _build(spec: Spec, inputs: Inputs, store: Store, progress: Progress) -> Buil
             from coverlens.engine.building.fitted import build_run
 
             return build_run(spec, inputs, store.cache_of(inputs.record_id, being_made=True), progress)
+        case ImportSpec(is_backtest=True):
+            from coverlens.engine.building.backtest import build_backtest
+
+            return build_backtest(spec, inputs, progress)
         case ImportSpec():
             from coverlens.engine.building.imported import build_import
 
@@ -150,7 +163,7 @@ def _build(spec: Spec, inputs: Inputs, store: Store, progress: Progress) -> Buil
             return build_study(spec, inputs, progress)
 
 
-def _make(shelf: Shelf, record_id: str, build: Callable[[], Built], label: Label | None) -> bool:
+def make_once(shelf: Shelf, record_id: str, build: Callable[[], Built], label: Label | None) -> bool:
     """Whether the shelf had it already."""
     if record_id not in shelf:
         with shelf.staging.claim(record_id):

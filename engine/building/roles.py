@@ -52,7 +52,11 @@ def stored_columns(table: Table, dropped: Sequence[str], needed: Sequence[str]) 
 
 
 def choose_audited(
-    table: Table, by: Sequence[str], candidates: Sequence[str], outcome_columns: Sequence[str]
+    table: Table,
+    by: Sequence[str],
+    candidates: Sequence[str],
+    outcome_columns: Sequence[str],
+    first: Sequence[str] = (),
 ) -> tuple[list[str], list[str]]:
     """The audited columns, and a note if they were chosen here."""
     if by:
@@ -66,12 +70,30 @@ def choose_audited(
                 )
         return audited, []
     ranks = {name: _readability(table.columns[name]) for name in candidates}
-    audited = sorted((name for name in candidates if ranks[name] is not None), key=lambda name: ranks[name] or 0)
+    audited = sorted(
+        (name for name in candidates if ranks[name] is not None),
+        key=lambda name: -1 if name in first else ranks[name] or 0,
+    )
     nameable = sum(ranks[name] != BINNED for name in audited)
     audited = audited[: min(MOST_DEFAULT_AUDITED, max(nameable, MOST_DEFAULT_AUDITED // 2))]
     return audited, [
         f"Audited by {listed_names(audited, MOST_DEFAULT_AUDITED)}, as no column was named."
     ] if audited else []
+
+
+def beside_keys(table: Table, keys: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The keys, and the columns that do not only restate them, as a place's name does its code."""
+    sample = table.take(np.arange(0, table.height, table.height // LEVEL_SAMPLE + 1)).columns
+    own = pl.DataFrame({str(at): sample[name] for at, name in enumerate(keys)})
+    others = [name for name in names if name not in keys and table.kinds[name] != "date"]
+
+    def restates(name: str) -> bool:
+        is_like_one = any(
+            own.select(key, own=sample[name]).n_unique() == sample[name].n_unique() <= MAX_GROUPS for key in own.columns
+        )
+        return is_like_one and own.with_columns(own=sample[name]).n_unique() == own.n_unique()
+
+    return [*keys, *(name for name in others if not restates(name))]
 
 
 def _readability(column: pl.Series) -> int | None:

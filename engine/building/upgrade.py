@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from coverlens.engine.audit.selection import Selection
@@ -79,7 +80,7 @@ def _described(old: Record) -> tuple[dict[str, Any], pl.DataFrame]:
 def _imported(about: About, table: Table, stored: pl.DataFrame) -> tuple[dict[str, Any], dict[str, pl.Series]]:
     spec = ImportSpec.parse(about.settings | {"data": ""})
     bounds = Bounds(*(column.to_numpy() for column in stored))
-    found = import_roles(table, spec.ends, bounds, spec)
+    found = import_roles(table, table.take(np.arange(stored.height)), spec.ends, bounds, spec)
     kept = [note for note in about.notes if not any(words in note for words in OUTDATED_NOTES)]
     return found.about | {"columns": about.columns, "notes": [*kept, *found.notes]}, found.units
 

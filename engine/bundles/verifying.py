@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from coverlens.engine.audit.results import Summary
-from coverlens.engine.audit.rows import BOUNDS, shown_names
+from coverlens.engine.audit.rows import BOUNDS, export_rows, shown_names
 from coverlens.engine.audit.selection import Selection
 from coverlens.engine.audit.summary import summarise
 from coverlens.engine.audit.view import make_view
@@ -24,7 +24,9 @@ from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.identity import versions
 from coverlens.engine.core.text import counted, listed, listed_names
 from coverlens.engine.reading.sheet import check_size
-from coverlens.engine.runs.run import Run
+from coverlens.engine.runs.backtest import Picked
+from coverlens.engine.runs.run import About, Run
+from coverlens.engine.store.layers import Judged
 from coverlens.engine.store.record import Draft
 
 MOST_NAMED = 8
@@ -120,8 +122,13 @@ def _run_in(files: dict[str, bytes], run_id: str) -> tuple[Run, list[str]]:
     about, audited, units = run.about, frame("rows"), frame("record/units")
     if audited.height != about.rows_audited:
         raise ValueError(f"rows.parquet has {audited.height:,} rows, and the run audited {about.rows_audited:,}")
-    table = pl.concat([frame(name) for name in ("table", "test") if f"{name}.parquet" in files])
+    table = pl.concat([frame(name) for name in ("table", "test", "added") if f"{name}.parquet" in files])
     whole = {each.name: each.alias("") for each in table[np.argsort(np.argsort(units["row"].to_numpy()))]}
+    if "backtest" in documents:
+        draft.frames = {"waiting": frame("record/waiting")} if "record/waiting.parquet" in files else {}
+        run = _backtest(draft, whole, units)
+        is_same = export_rows(Selection(run, make_view(run))).equals(audited)
+        return run, [] if is_same else ["rows.parquet and table.parquet differ."]
     own = {name: audited[label].alias("") for label, name in shown_names(run, BOUNDS).items()}
     unlike = [name for name, column in own.items() if not column.equals(whole[name].head(audited.height))]
     actual = whole[about.target].cast(pl.Float64)
@@ -135,6 +142,17 @@ def _run_in(files: dict[str, bytes], run_id: str) -> tuple[Run, list[str]]:
         "bounds": audited.select("lower", "upper").hstack(frame("record/repaired")),
     }
     return run, [f"rows.parquet and table.parquet differ in {listed_names(unlike)}."] if unlike else []
+
+
+def _backtest(claimed: Draft, columns: dict[str, pl.Series], units: pl.DataFrame) -> Run:
+    about, own = About.model_validate(claimed.document("backtest")), Run(claimed).about
+    frames = claimed.frames | {
+        "rows": pl.DataFrame({name: columns[name] for name in about.columns}),
+        "quantiles": pl.DataFrame({name: values for name, values in columns.items() if name not in about.columns}),
+        "outcomes": units.with_columns(actual=columns[about.target].cast(pl.Float64)),
+    }
+    whole = Draft(claimed.id, frames, {"about": claimed.document("backtest")})
+    return Run(Judged(Picked(whole, str(own.model), own.level), claimed))
 
 
 def _against_summary(claimed: dict[str, Any], summary: Summary, run: Run) -> Iterator[str]:

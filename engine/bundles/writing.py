@@ -7,12 +7,16 @@ import zipfile
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from coverlens.engine.audit.rows import export_rows
 from coverlens.engine.audit.selection import Selection
 from coverlens.engine.audit.view import make_view
-from coverlens.engine.core.spec import Reading
+from coverlens.engine.core.names import NONE
+from coverlens.engine.core.spec import Layout, Reading
 from coverlens.engine.runs.run import Run
+from coverlens.engine.sources import source_of
+from coverlens.engine.sources.backtested import Backtested
 from coverlens.engine.store.files import parquet_bytes
 
 SUMS = "SHA256SUMS"
@@ -22,10 +26,10 @@ The evidence for the Coverlens run {id}.
 report.html     The audit, to read or print
 summary.json    Its figures
 rows.parquet    The audited rows, with their true values and bounds
-table.parquet   Every row of the run, as it was understood, and in test.parquet any that came as a test file
+table.parquet   Every row of the run, as it was understood, but for any in test.parquet and added.parquet
 spec.toml       The settings that make the run again from that table
 reviews.json    Decisions and notes
-record/         What else the figures rest on: the columns' roles, and which rows may fail together
+record/         What else the figures rest on: the columns' roles, which rows may fail together, any waiting rows
 SHA256SUMS      A checksum of each file, for `sha256sum -c`
 
 `coverlens verify FILE.zip` works out every figure again from the rows, and names whatever differs.
@@ -34,14 +38,15 @@ SHA256SUMS      A checksum of each file, for `sha256sum -c`
 
 def bundle(run: Run, report: bytes, reviews: list[dict[str, Any]]) -> tuple[bytes, str]:
     """The zip file, and its fingerprint: the SHA-256 of its list of sums."""
-    table = run.record.frame("rows")[np.argsort(run.file_rows())]
-    tested = run.base.about.rows_audited * (len(run.about.files) > 1)
-    frames = {"rows": export_rows(Selection(run, make_view(run))), "table": table.head(table.height - tested)}
-    frames |= {"test": table.tail(tested)} if tested else {}
-    frames |= {"record/units": run.record.frame("outcomes").drop("actual")}
+    source = source_of(run)
+    whole = source.picked.backtest.run if isinstance(source, Backtested) else run
+    frames = {"rows": export_rows(Selection(run, make_view(run))), **_tables(run, whole)}
+    frames |= {"record/units": whole.record.frame("outcomes").drop("actual")}
     frames |= {"record/repaired": run.record.frame("bounds").select("repaired")}
+    frames |= {"record/waiting": whole.record.frame("waiting")} if whole.about.rows_waiting else {}
     documents = {"summary": run.record.document("summary"), "reviews": reviews}
-    own = ("about", "suspects", *(("mend", "margins") if run.about.parent else ()))
+    documents |= {"record/backtest": whole.record.document("about")} if whole is not run else {}
+    own = ("about", "suspects", *(("mend", "margins") if run.about.is_mended else ()))
     documents |= {f"record/{name}": run.record.document(name) for name in own}
     files = {"README.txt": README.format(id=run.id).encode(), "report.html": report, "spec.toml": _spec(run).encode()}
     files |= {f"{name}.parquet": bytes(parquet_bytes(frame)) for name, frame in frames.items()}
@@ -56,6 +61,18 @@ def bundle(run: Run, report: bytes, reviews: list[dict[str, Any]]) -> tuple[byte
     return written.getvalue(), sha256(files[SUMS])
 
 
+def _tables(run: Run, whole: Run) -> dict[str, pl.DataFrame]:
+    """A backtest has all its models and quantiles. A fitted run keeps apart the rows that came in other files."""
+    table = whole.record.frame("rows")
+    table = (table if whole is run else table.hstack(whole.record.frame("quantiles")))[np.argsort(whole.file_rows())]
+    root = run.root.about
+    if not root.features:
+        return {"table": table}
+    tested = root.rows_audited * (len(root.files) > 1)
+    parts = {"table": table[: root.rows_used - tested], "test": table[root.rows_used - tested : root.rows_used]}
+    return {name: part for name, part in (parts | {"added": table[root.rows_used :]}).items() if part.height}
+
+
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -63,13 +80,24 @@ def sha256(content: bytes) -> str:
 def _spec(run: Run) -> str:
     """The table has been read and reshaped already, so those settings are left out."""
     about = run.base.about
-    settings = {key: value for key, value in about.settings.items() if key not in Reading.model_fields}
+    is_tested, left_out = (
+        bool(about.features and run.root.about.files[1:]),
+        {*Reading.model_fields, *Layout.model_fields},
+    )
+    settings = {key: value for key, value in about.settings.items() if key not in left_out}
     kinds = {name: kind for name, kind in about.columns.items() if kind in ("category", "ignored")}
-    settings |= {"data": "table.parquet", "test": "test.parquet" * (len(about.files) > 1) or None, "types": kinds}
+    settings |= {"data": "table.parquet", "test": "test.parquet" * is_tested or None, "types": kinds}
     settings |= {"not_missing": about.settings.get("not_missing"), "drop": []}
     command, remarks = "run" if about.features else "import", []
     if about.features:
         settings |= {"features": about.features} if about.settings["derive"] or about.settings["drop"] else {}
+    elif about.model:
+        settings |= {"time": about.time or NONE, "origin": about.origin or NONE, "model": None}
+        settings |= (
+            {}
+            if run.about.is_mended
+            else {"lower": None, "upper": None, "model": about.model, "horizon": about.horizon}
+        )
     elif settings.get("predicted"):
         settings |= {"lower": None, "upper": None}
     if about.estimator_object:
@@ -80,8 +108,10 @@ def _spec(run: Run) -> str:
             "import",
         )
         remarks.append("The estimator was an object in Python, so this audits its intervals as they were made.")
-    elif run.about.parent:
+    elif run.about.is_mended:
         remarks.append("That gives the run before its mend, whose margins are in record/margins.json.")
+    if about.features and about.batches and not about.estimator_object:
+        remarks.append("Then add added.parquet to it, with `coverlens add`.")
     lines = [f"# coverlens {command} spec.toml", *(f"# {remark}" for remark in remarks)]
     lines += [f"{key} = {_toml(value)}" for key, value in settings.items() if value not in (None, [], {})]
     return "\n".join(lines) + "\n"

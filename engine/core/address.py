@@ -10,7 +10,7 @@ from coverlens.engine.core.filter import Filter
 from coverlens.engine.core.text import read_number
 
 FILTER_PREFIXES = ("in.", "min.", "max.")
-CARRIED_KEYS = ("level", "method", "calibrate", "tolerance", "evidence")
+CARRIED_KEYS = ("model", "level", "method", "calibrate", "tolerance", "evidence")
 PAGE_SIZE = 25
 Value = str | int | float | Sequence[str] | None
 

@@ -13,6 +13,14 @@ class TooFewRowsError(InputError):
     """For the level that was asked for."""
 
 
+class LackingError(InputError):
+    """Later rows without a column that the run needs."""
+
+
+class UnmatchableError(InputError):
+    """A file of true values that has no such column, or no key."""
+
+
 class NotFoundError(CoverlensError):
     """No such run, study, job or upload."""
 

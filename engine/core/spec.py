@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PositiveInt,
     StrictFloat,
     StringConstraints,
     ValidationError,
@@ -59,6 +60,7 @@ By = Annotated[Texts, Flag("Audit the groups of this column.", "COL", "Audit by"
 Time = Annotated[str | None, Flag("When each row happened. Default: recognised.", "COL|none", "When each row happened")]
 Calibrate = Annotated[str | None, Flag("Calibrate each group of this column on its own.", "COL")]
 Tolerance = Annotated[float | None, Flag("The shortfall to tolerate. Default: (1 − level) / 5, up to 0.02.")]
+Model = Annotated[str | None, Flag("One of a backtest's models. Default: the best.", "NAME")]
 Scheduler = Annotated[str | None, Flag("Send the fits to this Dask scheduler.", "ADDRESS")]
 
 
@@ -166,37 +168,64 @@ class RunSpec(DataSpec, Estimator):
         return self
 
 
-class ImportSpec(DataSpec):
-    actual: Annotated[str, Flag("The true values.", "COL", "Actual value")]
-    lower: Annotated[str | None, Flag("The lower bounds.", "COL", "Lower bound")] = None
+class Layout(Settings):
+    """How a table of forecasts is laid out, where its column names do not say."""
+
+    quantile: Annotated[str | None, Flag("With a row for each quantile: its level.", "COL", "Quantile level")] = None
+    value: Annotated[str | None, Flag("With a row for each quantile: its value.", "COL", "Quantile value")] = None
+    model_column: Annotated[str | None, Flag("Names each forecast's model.", "COL|none", "Model")] = None
+    horizon: Annotated[str | None, Flag("How far ahead each forecast looks.", "COL", "Horizon")] = None
+    horizon_days: Annotated[
+        PositiveInt | None, Flag("The days in a step of the horizon, if no date is forecast.", "N", "Days in a step")
+    ] = None
+
+
+class ImportSpec(DataSpec, Layout):
+    actual: Annotated[str | None, Flag("The true values.", "COL", "Actual value")] = None
+    lower: Annotated[str | None, Flag("The lower bounds. A backtest needs none.", "COL", "Lower bound")] = None
     upper: Annotated[str | None, Flag("The upper bounds.", "COL", "Upper bound")] = None
     predicted: Annotated[str | None, Flag("Point predictions, in place of bounds.", "COL", "Predicted value")] = None
-    level: Level
+    level: Annotated[Level | None, LEVEL] = None
+    model: Model = None
     by: By = ()
     time: Time = None
     origin: Annotated[str | None, Flag("When each forecast was made.", "COL|none", "When each forecast was made")] = (
         None
     )
+    truth: Annotated[str | None, Flag("The true values, in a file of their own.", "FILE", "True values")] = None
+    more_data: Texts = ()
 
     @model_validator(mode="after")
     def _has_bounds_or_points(self) -> Self:
+        if bool(self.quantile) != bool(self.value):
+            raise ValueError(f"Give both {setting('quantile')} and {setting('value')}, or neither")
+        if self.is_backtest:
+            return self
         if self.predicted and (self.lower or self.upper):
             raise ValueError(f"Give either {setting('predicted')}, or {setting('lower')} and {setting('upper')}")
-        for key in () if self.predicted else ("lower", "upper"):
-            if not getattr(self, key):
-                raise ValueError(
-                    f"“{key}” is required: give {setting(key)}, or {setting('predicted')} for point predictions"
-                )
+        if given := [key for key in ("model", *Layout.model_fields) if getattr(self, key)]:
+            raise ValueError(f"{setting(given[0])} is for a backtest, whose bounds are found by their names")
+        needed = ["actual"] * (not self.truth) + ["lower", "upper"] * (not self.predicted) + ["level"]
+        if lacking := [f"“{key}” is required: give {setting(key)}" for key in needed if not getattr(self, key)]:
+            raise ValueError(". ".join(lacking))
         return self
+
+    @property
+    def is_backtest(self) -> bool:
+        return not (self.lower or self.upper or self.predicted)
 
     @property
     def ends(self) -> list[str]:
         """The columns of the actual value and its two bounds."""
-        return [self.actual, str(self.lower or self.predicted), str(self.upper or self.predicted)]
+        return [str(self.actual), str(self.lower or self.predicted), str(self.upper or self.predicted)]
 
 
 class MendSpec(Labels):
     by: Annotated[Texts, Flag("Mend each group of this column. Default: all that falls short.", "COL", "Audit by")] = ()
+    track: Annotated[
+        bool | None, Flag("Follow the recent misses. Default: if the alarm is on.", name="--track/--no-track")
+    ] = None
+    model: Model = None
     level: Annotated[float | None, LEVEL] = None
     method: Annotated[str | None, METHOD] = None
     calibrate: str | None = None
@@ -204,6 +233,11 @@ class MendSpec(Labels):
 
 class Trust(Settings):
     trust: Annotated[Texts, Flag("Let the stored estimator use this package's code.", "PACKAGE")] = ()
+
+
+class AddSpec(Trust):
+    data: str
+    key: Annotated[Texts, Flag("Match rows by this column. Default: all that are shared.", "COL", "Match by")] = ()
 
 
 class Candidate(Estimator):
@@ -224,6 +258,7 @@ class StudySpec(DataSpec):
 class ViewSpec(Settings):
     """How to look at a finished run. Each is a key of its links too."""
 
+    model: Model = None
     level: Annotated[float | None, LEVEL] = None
     method: Annotated[str | None, METHOD] = None
     calibrate: Calibrate = None
@@ -280,7 +315,9 @@ def load_settings(source: str, flags: dict[str, Any]) -> dict[str, Any]:
     if path.suffix.lower() != ".toml":
         return {"data": source} | given(flags)
     keys = read_toml(path, "spec")
-    for key in ("data", "test"):
+    if isinstance(keys.get("more_data"), list):
+        keys["more_data"] = [str(path.parent / str(each)) for each in keys["more_data"]]
+    for key in ("data", "test", "truth"):
         if isinstance(keys.get(key), str) and not keys[key].startswith("kaggle:"):
             keys[key] = str(path.parent / keys[key])
     return {"name": path.stem} | keys | given(flags)

@@ -4,6 +4,7 @@ Column names are the user's text, and `pl.col` reads `^a.*$` or `*` as a pattern
 and handled as nameless Series, never selected by name in an expression.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -36,6 +37,10 @@ class Table:
         """For a setting that names a column, or says “none”."""
         is_none = setting is None or (column_key(setting) == NONE and setting not in self.columns)
         return None if is_none else self.resolve(str(setting))
+
+    def without(self, names: Container[str]) -> "Table":
+        kinds = {name: kind for name, kind in self.kinds.items() if name not in names}
+        return replace(self, columns={name: self.columns[name] for name in kinds}, kinds=kinds)
 
     def take(self, rows: Ints) -> "Table":
         positions = pl.Series(rows, dtype=pl.UInt32)

@@ -21,6 +21,9 @@ class Bounds:
     repaired: Mask
     """Where the lower bound came out above the upper."""
 
+    def take(self, rows: Rows) -> "Bounds":
+        return Bounds(self.lower[rows], self.upper[rows], self.repaired[rows])
+
 
 @dataclass(frozen=True)
 class Calibration:

@@ -15,7 +15,7 @@ from coverlens.engine.core.environment import Environment
 from coverlens.engine.core.errors import CoverlensError
 from coverlens.engine.core.flags import worded_for
 from coverlens.engine.core.progress import Progress
-from coverlens.engine.core.spec import ImportSpec, MendSpec, RunSpec, StudySpec
+from coverlens.engine.core.spec import AddSpec, ImportSpec, MendSpec, RunSpec, StudySpec
 from coverlens.engine.jobs.queue import Jobs
 from coverlens.engine.store import Store
 from coverlens.engine.store.jobs import Job
@@ -65,11 +65,16 @@ def _perform(job: Job, store: Store, progress: Progress) -> Job:
         case "mend":
             spec = MendSpec.parse({key: value for key, value in job.settings.items() if key != "run"})
             made = pipeline.make_mend(spec, job.settings["run"], store, progress)
+        case "add":
+            from coverlens.engine.building.adding import add_batch
+
+            batch = AddSpec.parse({key: job.settings[key] for key in ("data", "key")})
+            made = add_batch(batch, job.settings["run"], store, progress)
         case "sweep":
             made = pipeline.Made(pipeline.make_sweep(job.settings["run"], store, progress, scheduler))
         case "wine":
             made = pipeline.Made(pipeline.make_wine_study(store, progress))
-    return replace(job, result=made.id, existed=made.existed, displaced=made.displaced)
+    return replace(job, result=made.id, existed=made.existed, displaced=made.displaced, said=made.said)
 
 
 def _stop_when_told(jobs: Jobs, job: Job) -> None:

@@ -10,8 +10,11 @@ import polars as pl
 from coverlens.engine.core.progress import Progress
 from coverlens.engine.predicting.predictor import Predictor
 from coverlens.engine.reading.cells import blanks, filled
-from coverlens.engine.reading.files import BATCH_ROWS, load_batches
+from coverlens.engine.reading.files import BATCH_ROWS, load_batches, load_sheet
+from coverlens.engine.reading.later import laid_out
 from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.schema import Schema
+from coverlens.engine.reading.sheet import Sheet
 from coverlens.engine.reading.typed import sheet_of_frame
 
 PLAIN_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?$"
@@ -20,7 +23,7 @@ PLAIN_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d+)?$"
 def predict_file(predictor: Predictor, path: Path, notes: Notes, progress: Progress) -> Iterator[pl.DataFrame]:
     """The file's rows as they came, each followed by its interval."""
     names, done = None, 0
-    for sheet, total in load_batches(path, predictor.schema.reading, notes):
+    for sheet, total in later_batches(path, predictor.schema, notes):
         progress("Predicting", done, max(total, done + 1))
         cells = sheet.typed or sheet.columns
         names = names or list(cells)
@@ -29,6 +32,15 @@ def predict_file(predictor: Predictor, path: Path, notes: Notes, progress: Progr
         yield pl.DataFrame(dict(zip(beside(names, added.columns), own.values(), strict=True))).hstack(added)
         done += sheet.height
     progress("Predicting", done, done)
+
+
+def later_batches(path: Path, schema: Schema, notes: Notes) -> Iterator[tuple[Sheet, int]]:
+    """A forecast's quantiles may lie anywhere in its file, so a backtest is one batch, a row for each forecast."""
+    if schema.forecasts is None:
+        yield from load_batches(path, schema.reading, notes)
+        return
+    sheet = laid_out(load_sheet(path, schema.reading, notes, None), schema)
+    yield sheet, sheet.height
 
 
 def predict_frame(predictor: Predictor, frame: pl.DataFrame, progress: Progress) -> pl.DataFrame:

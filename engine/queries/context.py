@@ -22,7 +22,7 @@ from coverlens.engine.store.entry import Entry
 
 PAGE_KEYS = {
     "level", "method", "calibrate", "tolerance", "edit", "by", "cross", "evidence", "show",
-    "sort", "order", "page", "x", "k", "a", "b", "upload",
+    "sort", "order", "page", "x", "k", "a", "b", "upload", "model", "period", "series", "track", "key",
 }  # fmt: skip
 INPUT_PREFIX = "is."
 
@@ -43,7 +43,7 @@ class RunContext:
 
     @cached_property
     def run(self) -> Run:
-        run = open_run(self.store, self.entry.id)
+        run = open_run(self.store, self.entry.id, self.address.get("model"), self.address.number("level"))
         return without_rows(run) if self.rows_withheld else run
 
     @property
@@ -59,6 +59,8 @@ class RunContext:
                 is_slip = not value  # such as min.Price>5
             elif key.startswith(INPUT_PREFIX):
                 is_slip = False
+            elif key in ("model", "series") and not self.run.about.model:
+                is_slip = bool(find_column(key, self.run.about.columns))
             else:
                 is_slip = key not in PAGE_KEYS and bool(
                     find_column(key, self.run.about.columns) or not re.fullmatch(r"[\w-]+", key)
@@ -69,6 +71,7 @@ class RunContext:
             self.run,
             level=address.number("level"),
             method=address.get("method"),
+            model=address.get("model"),
             calibrate=address.get("calibrate"),
             tolerance=address.number("tolerance"),
             filters=address.filters,
@@ -114,9 +117,20 @@ def at_level(context: RunContext, level: str | float) -> RunContext:
 
 
 def compared(first: RunContext, second: RunContext) -> tuple[RunContext, RunContext]:
-    """Both at one level where they can be: the link's, or else that of a run with no other, or else A's."""
-    a, b = (replace(context, address=context.address.changed(evidence=None)) for context in (first, second))
-    level = (
-        a.address.get("level") or (b if a.source.can("levels") and not b.source.can("levels") else a).run.about.level
+    """Both at one level where they can be: the link's, or else that of a run with no other, or else A's.
+
+    Two backtests are compared for one model where they can be: the link's, or else B's.
+    """
+    asked, level = first.address.get("model"), first.address.get("level")
+    a, b = (
+        replace(each, address=each.address.changed(evidence=None, model=None, level=None)) for each in (first, second)
     )
-    return at_level(a, level), at_level(b, level)
+    model = asked or b.run.about.model
+    a, b = (with_model(each, model if asked or model in each.source.models() else None) for each in (a, b))
+    chosen = level or (b if a.source.can("levels") and not b.source.can("levels") else a).run.about.level
+    return at_level(a, chosen), at_level(b, chosen)
+
+
+def with_model(context: RunContext, model: str | None) -> RunContext:
+    """If the run has no other, with its own."""
+    return replace(context, address=context.address.changed(model=model if context.source.can("models") else None))

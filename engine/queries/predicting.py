@@ -12,20 +12,19 @@ from pydantic import ValidationError
 
 from coverlens.engine.audit.disclosure import require_rows_shown
 from coverlens.engine.audit.summary import own_summary
-from coverlens.engine.building.opening import open_run
 from coverlens.engine.core.address import Address
 from coverlens.engine.core.errors import InputError, NotApplicableError
 from coverlens.engine.core.limits import MAX_BROWSER_PREDICTIONS
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.progress import Progress
 from coverlens.engine.core.text import counted
-from coverlens.engine.predicting.batches import predict_file, write_parquet
+from coverlens.engine.predicting.batches import later_batches, predict_file, write_parquet
 from coverlens.engine.predicting.cautions import FLAGS, Cautions
 from coverlens.engine.predicting.predictor import MarginsPredictor, Predictor, RunPredictor
 from coverlens.engine.queries.context import RunContext
 from coverlens.engine.queries.formats import csv_chunks
 from coverlens.engine.queries.saving import rows_format, save
-from coverlens.engine.reading.files import is_typed, load_batches
+from coverlens.engine.reading.files import is_typed
 from coverlens.engine.reading.notes import Notes
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources import source_of
@@ -45,7 +44,7 @@ FLAG_WORDS = dict(
 def predictor_of(context: RunContext, trusted: Collection[str] = ()) -> RunPredictor:
     """The view's filters play no part."""
     context.source.require("predictions", "Predicting new rows")
-    run = open_run(context.store, context.entry.id) if context.rows_withheld else context.run
+    run = replace(context, rows_withheld=False).run if context.rows_withheld else context.run
     return replace(_predictor(run, context.view.rule), trusted=frozenset(trusted))
 
 
@@ -141,7 +140,7 @@ class Predicted:
 def check_upload(context: RunContext) -> Path:
     """The address's upload, if the run can predict it within a request."""
     path, predictor = Uploads(context.store.home).path(context.address.get("upload") or ""), predictor_of(context)
-    sheet, total = next(load_batches(path, predictor.schema.reading, Notes()))
+    sheet, total = next(later_batches(path, predictor.schema, Notes()))
     if total > MAX_BROWSER_PREDICTIONS + 1:
         raise InputError(
             f"{path.name} has about {total:,} rows, and the browser takes {MAX_BROWSER_PREDICTIONS:,}. "

@@ -15,7 +15,7 @@ from coverlens.engine.store import Store
 from coverlens.engine.store.entry import Entry
 from coverlens.engine.store.reviews import Review
 
-KEPT_KEYS = "level", "method", "calibrate", "tolerance", "filters", "verdict", "headline"
+KEPT_KEYS = "model", "level", "method", "calibrate", "tolerance", "filters", "verdict", "headline"
 KEPT_FIGURES = "n", "covered", "coverage", "ci_low", "ci_high", "mean_width", "interval_score"
 VERBS = {"approve": "Approved", "reject": "Rejected", "accept": "Accepted a finding", "note": "Noted"}
 

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from coverlens.engine.audit import coverage
+from coverlens.engine.audit.fan import fan
 from coverlens.engine.audit.folds import fold_spread
 from coverlens.engine.audit.methods import compare_methods
+from coverlens.engine.audit.models import by_horizon, by_level, compare_models
+from coverlens.engine.audit.over_time import by_period, require_clock, usual_unit
 from coverlens.engine.audit.remedy import Remedy, remedy
 from coverlens.engine.audit.rows import page_of_rows, without_bounds
 from coverlens.engine.audit.selection import Selection
@@ -24,6 +27,7 @@ from coverlens.engine.queries.context import RunContext
 from coverlens.engine.queries.reviewing import reviews_of, reviews_table
 from coverlens.engine.queries.trial import trial
 from coverlens.engine.runs import columns
+from coverlens.engine.runs.clock import PERIOD_UNITS
 from coverlens.engine.store import Store
 from coverlens.engine.store.entry import Entry
 from coverlens.engine.store.record import Record
@@ -143,6 +147,33 @@ def tried(context: RunContext) -> pl.DataFrame:
 def reviews(context: RunContext) -> pl.DataFrame:
     context.require_insider("The review")
     return reviews_table(reviews_of(context.store, context.entry))
+
+
+def period_unit(context: RunContext) -> str:
+    require_clock(context.run)
+    return context.address.choice("period", list(PERIOD_UNITS)) or usual_unit(context.selection)
+
+
+def over_time(context: RunContext) -> pl.DataFrame:
+    """`period`, its `first` and `last` day, figures and `waiting`."""
+    return by_period(context.selection, period_unit(context))
+
+
+def models(context: RunContext) -> pl.DataFrame:
+    """`model`, its weighted interval score on its own and the shared forecasts, and its verdict. The best first."""
+    return compare_models(context.selection)
+
+
+def model_levels(context: RunContext) -> pl.DataFrame:
+    return by_level(context.selection)
+
+
+def model_horizons(context: RunContext) -> pl.DataFrame:
+    return by_horizon(context.selection)
+
+
+def series(context: RunContext) -> pl.DataFrame:
+    return fan(context.selection, context.address.get("series"))
 
 
 def folds(context: RunContext) -> pl.DataFrame:

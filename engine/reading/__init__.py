@@ -11,7 +11,7 @@ from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.names import NONE, find_column, resolve_column
 from coverlens.engine.core.spec import Reading
 from coverlens.engine.core.table import Table
-from coverlens.engine.core.text import counted, quoted
+from coverlens.engine.core.text import counted, listed, quoted
 from coverlens.engine.reading.cells import as_text, blanks
 from coverlens.engine.reading.columns import ColumnSettings, understand
 from coverlens.engine.reading.conventions import Context
@@ -51,10 +51,35 @@ def read_table(
     file are understood, and such a code is only noted.
     """
     notes = Notes()
-    contexts = _load(paths, reading, notes, sample_rows)
+    sheets = [load_derived(path, reading, notes, sample_rows, is_first=not at) for at, path in enumerate(paths)]
+    return understand_sheets(sheets, reading, notes, numbers, keep, outcomes, sample_rows)
+
+
+def load_derived(path: Path, reading: Reading, notes: Notes, sample_rows: int | None, is_first: bool = True) -> Sheet:
+    """With the columns that the settings derive and rename."""
+    sheet = load_sheet(path, reading, notes, sample_rows)
+    return rename_columns(
+        derive_columns(_context(sheet, [], reading, notes, sample_rows)), reading.rename, must_apply=is_first
+    )
+
+
+def understand_sheets(
+    sheets: Sequence[Sheet],
+    reading: Reading,
+    notes: Notes,
+    numbers: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    outcomes: Sequence[str] = (),
+    sample_rows: int | None = None,
+) -> ReadResult:
+    lined_up = [sheets[0], *(aligned(sheet, list(sheets[0].columns), notes) for sheet in sheets[1:])]
+    for sheet in lined_up:
+        if not sheet.columns:
+            raise InputError(f"{sheet.file} has none of the columns of {sheets[0].file}. Check its column names.")
+    contexts = [_context(sheet, sheets, reading, notes, sample_rows) for sheet in lined_up]
     file_rows = [context.sheet.height for context in contexts]
     rows_read = sum(file_rows)
-    check_size(" with ".join(path.name for path in paths), rows=rows_read)
+    check_size(listed([sheet.file for sheet in sheets], "with", 3), rows=rows_read)
     columns: dict[str, pl.Series] = {}
     learned: dict[str, ColumnSchema] = {}
     names = list(contexts[0].sheet.columns)
@@ -83,20 +108,10 @@ def read_table(
     return ReadResult(Table(columns, kinds, notes.sentences(without=dropped)), file_rows, rows_read, learned)
 
 
-def _load(paths: Sequence[Path], reading: Reading, notes: Notes, sample_rows: int | None) -> list[Context]:
-    def context(sheet: Sheet) -> Context:
-        companions = tuple(other for other in loaded if other.saved_as == sheet.saved_as)
-        stated = ColumnSchema(decimal=reading.decimal, date_order=reading.date_order)
-        return Context(sheet, reading, notes, sheet.height == sample_rows, companions, stated)
-
-    loaded = [load_sheet(path, reading, notes, sample_rows) for path in paths]
-    sheets: list[Sheet] = []
-    for sheet in loaded:
-        sheet = rename_columns(derive_columns(context(sheet)), reading.rename, must_apply=not sheets)
-        sheets.append(aligned(sheet, list(sheets[0].columns), notes) if sheets else sheet)
-        if not sheets[-1].columns:
-            raise InputError(f"{sheet.file} has none of the columns of {sheets[0].file}. Check its column names.")
-    return [context(sheet) for sheet in sheets]
+def _context(sheet: Sheet, others: Sequence[Sheet], reading: Reading, notes: Notes, sample_rows: int | None) -> Context:
+    companions = tuple(other for other in others if other.saved_as == sheet.saved_as)
+    stated = ColumnSchema(decimal=reading.decimal, date_order=reading.date_order)
+    return Context(sheet, reading, notes, sheet.height == sample_rows, companions, stated)
 
 
 def _column_settings(

@@ -8,7 +8,7 @@ from itertools import pairwise
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.text import counted
 from coverlens.engine.reading.cells import MISSING_MARKERS, PLACEHOLDERS
-from coverlens.engine.reading.header_levels import join_levels, names_the_index, spans_columns
+from coverlens.engine.reading.header_levels import are_three_levels, join_levels, names_the_index, spans_columns
 from coverlens.engine.reading.notes import Notes
 from coverlens.engine.reading.rows import Row
 
@@ -33,6 +33,10 @@ def find_header(file: str, head: list[Row], notes: Notes, widths: Sequence[int] 
     if not any(map(any, head)):
         raise InputError(f"{file} has no rows of data.")
     figures = _figure_columns(head)
+    if are_three_levels(head) and len(_words(head[2], figures)) > 1:
+        notes.say(f"{file} has its column names in three rows, which were joined.")
+        index = head[3] if names_the_index(head[3], figures) and not any(map(_is_figure, head[3])) else ()
+        return Header(join_levels(join_levels(head[0], head[1], ()), head[2], index), 0, 3 + bool(index))
     top = _header_position(head, figures)
     if header := _in_two_rows(head, top - 1, figures) or _in_two_rows(head, top, figures):
         notes.say(f"{file} has its column names in two rows, which were joined.")

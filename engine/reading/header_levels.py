@@ -1,4 +1,4 @@
-"""Column names in two rows, as pandas saves two levels and as spreadsheets merge cells."""
+"""Column names in several rows, as pandas saves levels and as spreadsheets merge cells."""
 
 from itertools import pairwise, zip_longest
 
@@ -14,6 +14,12 @@ def spans_columns(upper: Row, lower: Row) -> bool:
         return repeats or bool(unnamed) or not (upper[0] or lower[0])
     is_merged = any(lower[at] and lower[at - 1] and upper[at - 1] and not upper[at] for at in range(1, len(upper)))
     return is_merged and (repeats or any(position > 0 for position in unnamed))
+
+
+def are_three_levels(head: list[Row]) -> bool:
+    """Whether the first three rows stand over the same columns, beside an index that begins below them."""
+    filled = {tuple(map(bool, row)) for row in head[:3]}
+    return len(head) > 4 and len(filled) == 1 and not head[0][0] and bool(head[0][-1] and head[3][0] and head[4][0])
 
 
 def names_the_index(row: Row, figures: list[int]) -> bool:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 import polars as pl
 from pydantic import BaseModel
 
-from coverlens.engine.core.spec import ColumnKind, DateOrder, Reading
+from coverlens.engine.core.spec import ColumnKind, DateOrder, Layout, Reading
 from coverlens.engine.core.table import Table
 
 
@@ -25,10 +25,33 @@ class ColumnSchema(BaseModel):
     """A category's spellings."""
 
 
+class Step(BaseModel):
+    """One step of a horizon that is worked out from each forecast's two dates."""
+
+    time: str
+    origin: str
+    length: float
+    """In microseconds, or in the time's own numbers."""
+    on_weekdays: bool = False
+
+
+class ForecastSchema(BaseModel):
+    layout: Layout
+    actual: str | None = None
+    level: float | None = None
+    """That of bounds whose names state none."""
+    quantiles: ColumnSchema = ColumnSchema(kind="number", form="number")
+    step: Step | None = None
+    series: list[str] = []
+    model: str | None = None
+    """If set, the forecasts of other models are passed over."""
+
+
 class Schema(BaseModel):
     reading: Reading
     """Without the filter, which chose rows and did not read them."""
     columns: dict[str, ColumnSchema]
+    forecasts: ForecastSchema | None = None
 
     @classmethod
     def of(cls, table: Table, settings: dict[str, Any], learned: dict[str, ColumnSchema]) -> Self:

@@ -26,6 +26,8 @@ class Sheet:
     """The first columns, if the header leaves them unnamed: that is how a data frame's index is saved."""
     typed: dict[str, pl.Series] | None = None
     """The columns of a frame, in their own types, for those who must hand them back."""
+    is_shaped: bool = False
+    """Whether its columns have been derived, renamed and laid out as a run has them."""
 
     @property
     def height(self) -> int:

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from coverlens.engine.core.arrays import Mask
 from coverlens.engine.core.errors import InputError, WithheldError
@@ -151,6 +153,28 @@ def without_rare_values(run: Run, filters: Sequence[Filter]) -> tuple[Filter, ..
 
 def matching_all(run: Run, filters: Sequence[Filter], rows: slice) -> Mask:
     return np.logical_and.reduce([matching(run, condition, rows) for condition in filters])
+
+
+def matching_elsewhere(run: Run, condition: Filter, values: pl.Series) -> Mask:
+    """Which of these values, of rows that are not the run's, its filter would keep."""
+    numbers: Any = None if values.dtype == pl.String else values.to_physical().cast(pl.Float64).to_numpy()
+
+    def between(low: float, high: float) -> Mask:
+        return (numbers >= low) & (numbers <= high)
+
+    kept = between(*edges(run, condition)) if condition.low or condition.high else np.ones(len(values), dtype=bool)
+    own = run.column(columns.source_column(run, condition.column))
+    among = [values.is_null().to_numpy() & (MISSING in condition.values)]
+    for label in (each for each in condition.values if each != MISSING):
+        if values.dtype == pl.Datetime and MOMENT.fullmatch(label):
+            among.append(between(_instant(label, False), _instant(label, True)))
+        elif len(same := own.filter(matching(run, Filter(condition.column, (label,)), slice(None))).unique()):
+            ends: Any = same.to_physical()
+            is_text = numbers is None
+            among.append(
+                values.is_in(same.implode()).fill_null(False).to_numpy() if is_text else between(ends.min(), ends.max())
+            )
+    return kept & np.logical_or.reduce(among) if condition.values else kept
 
 
 def narrowed(run: Run, filters: Sequence[Filter], conditions: Sequence[Filter]) -> list[Filter]:

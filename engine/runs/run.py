@@ -3,7 +3,7 @@
 Rows are in one order everywhere: the held-out rows, then the training rows or an import's rows that have no interval.
 """
 
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -17,7 +17,7 @@ from coverlens.engine.core.names import resolve_column
 from coverlens.engine.core.spec import ColumnKind
 from coverlens.engine.intervals.fits import Fits
 from coverlens.engine.reading.schema import Schema
-from coverlens.engine.store.derived import Derived
+from coverlens.engine.store.layers import Layer
 from coverlens.engine.store.record import Record
 
 if TYPE_CHECKING:
@@ -45,6 +45,12 @@ class About(BaseModel):
     has_models: bool = False
     parent: str | None = None
     """The run that it was made from."""
+    is_judged: bool = True
+    """Whether its summary and suspects are stored."""
+    is_mended: bool = False
+    batches: int = 0
+    model: str | None = None
+    """For a backtest, the one on view."""
     calibrate: str | None = None
     floor: float | None = None
     seed: int
@@ -62,6 +68,9 @@ class About(BaseModel):
     time: str | None = None
     origin: str | None = None
     entity: str | None = None
+    horizon: str | None = None
+    series: list[str] = []
+    """With the time and the horizon, these columns say which forecast of a backtest a row is."""
     forward: bool = False
     """Whether the held-out rows come after the training rows, whose folds are then runs of dates."""
     split: str | None = None
@@ -69,6 +78,7 @@ class About(BaseModel):
     rows_read: int
     rows_used: int
     rows_audited: int
+    rows_waiting: int = 0
     target_mean: float
     notes: list[str]
     smallest_group: int = Field(default=0, exclude=True)
@@ -93,10 +103,24 @@ class Run:
     def schema(self) -> Schema:
         return Schema.model_validate(self.record.document("schema"))
 
-    @property
+    def layers(self) -> Iterator[Record]:
+        """Its record, and each one below that."""
+        record = self.record
+        while isinstance(record, Layer):
+            yield record
+            record = record.inner
+        yield record
+
+    @cached_property
     def base(self) -> "Run":
-        """The run whose rows it shares, which may be itself."""
-        return Run(self.record.base, self.cache) if isinstance(self.record, Derived) else self
+        """As it is without its mend."""
+        below = (Run(record, self.cache) for record in self.layers())
+        return next((run for run in below if not run.about.is_mended), self) if self.about.is_mended else self
+
+    @cached_property
+    def root(self) -> "Run":
+        """As it was fitted or imported."""
+        return Run([*self.layers()][-1], self.cache)
 
     @property
     def held_out(self) -> slice:
@@ -107,7 +131,10 @@ class Run:
         return slice(self.about.rows_audited, None)
 
     def query_key(self, *parts: object) -> str:
-        return digest(REVISION, self.id, self.about.smallest_group, *map(repr, parts))
+        about = self.about
+        return digest(
+            REVISION, self.id, about.smallest_group, about.source, about.model, about.level, *map(repr, parts)
+        )
 
     def resolve(self, name: str) -> str:
         return resolve_column(name, self.about.columns)

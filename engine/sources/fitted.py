@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from coverlens.engine.core.arrays import Floats, Ints, Mask
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.spec import METHODS
+from coverlens.engine.intervals.fits import Fits
 from coverlens.engine.intervals.methods import Bounds, Calibration, held_out_bounds, out_of_fold_bounds
 from coverlens.engine.intervals.ranks import rows_needed
 from coverlens.engine.reading.later import LaterRows
@@ -27,11 +29,19 @@ class Fitted(Source):
 
     def can(self, ability: Ability) -> bool:
         about = self.run.about
-        return {"refits": not about.estimator_object, "predictions": about.has_models}.get(ability, True)
+        return {
+            "refits": not (about.estimator_object or about.batches),
+            "predictions": about.has_models,
+            "models": False,
+        }.get(ability, True)
 
     def limitation(self, ability: Ability) -> str:
         if ability == "predictions":
             return NO_MODELS
+        if ability == "models":
+            return "needs a backtest, and this run was fitted here."
+        if self.run.about.batches:
+            return "needs the run as it was fitted, before any batch was added."
         return "needs the estimator as it was passed in Python. Fit again with other “folds”."
 
     def remedied(self, rule: BoundsRule) -> Remedied | None:
@@ -46,12 +56,20 @@ class Fitted(Source):
         return list(dict.fromkeys([*self.run.about.features, *calibrated]))
 
     def answer(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> Bounds:
+        return self._later(rule, new, trusted)[1]
+
+    def batch(self, new: LaterRows, trusted: frozenset[str]) -> dict[str, pl.DataFrame]:
+        fits, bounds = self._later(BoundsRule.own(self.run), new, trusted)
+        return {"held-out": fits.to_frames()[1], "bounds": pl.DataFrame(vars(bounds))}
+
+    def _later(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> tuple[Fits, Bounds]:
         from coverlens.engine.sources.fold_models import fold_models
 
-        how = calibration(self.run, rule)
+        root = self.run.root
+        how, fits = calibration(root, rule), replace(root.fits(), held_out=fold_models(root, trusted).predict(new))
         if rule.calibrate:
-            how = replace(how, held_out_groups=later_groups(self.run, rule.calibrate, new.table.columns))
-        return held_out_bounds(replace(self.run.fits(), held_out=fold_models(self.run, trusted).predict(new)), how)
+            how = replace(how, held_out_groups=later_groups(root, rule.calibrate, new.table.columns))
+        return fits, held_out_bounds(fits, how)
 
     def bounds(self, rule: BoundsRule, out_of_fold: bool) -> Bounds:
         bounds = super().bounds(rule, False) if rule == BoundsRule.own(self.run) else self._recomputed(rule)
@@ -97,8 +115,17 @@ class Fitted(Source):
 def calibration(run: Run, rule: BoundsRule) -> Calibration:
     if rule.calibrate is None:
         return Calibration(rule.level, rule.method, run.about.floor)
-    codes = groups(run, rule.calibrate).codes
-    return Calibration(rule.level, rule.method, run.about.floor, codes[run.training], codes[run.held_out])
+    # Added rows must not move the groups of those before them.
+    root, name = run.root if run.about.batches else run, source_column(run, rule.calibrate)
+    codes, added = (
+        groups(root, rule.calibrate).codes,
+        run.column(name)[root.about.rows_audited : run.about.rows_audited],
+    )
+    held_out = (
+        np.append(codes[root.held_out], later_groups(root, rule.calibrate, {name: added})) if len(added) else None
+    )
+    held_out = codes[root.held_out] if held_out is None else held_out
+    return Calibration(rule.level, rule.method, run.about.floor, codes[root.training], held_out)
 
 
 @memoized

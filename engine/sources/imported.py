@@ -8,6 +8,7 @@ from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.text import level_text
 from coverlens.engine.intervals.methods import Bounds
 from coverlens.engine.reading.later import LaterRows
+from coverlens.engine.runs.precision import at_shared_precision
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources.source import Ability, BoundsRule, Source
 
@@ -20,6 +21,8 @@ class Imported(Source):
         return ability == "predictions"
 
     def limitation(self, ability: Ability) -> str:
+        if ability == "models":
+            return "needs a backtest, and this run has one pair of bounds."
         return (
             f"needs the fold models' predictions, and these intervals were imported ready-made, at "
             f"{level_text(self.run.about.level)}. Mend them, import other bounds, or audit the training table."
@@ -30,6 +33,11 @@ class Imported(Source):
 
     def answer(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> Bounds:
         return brought(new, self.bound_columns())
+
+    def batch(self, new: LaterRows, trusted: frozenset[str]) -> dict[str, pl.DataFrame]:
+        bounds, actual = brought(new, self.bound_columns()), new.table.columns[self.run.about.target]
+        lower, upper = at_shared_precision(actual.cast(pl.Float64).to_numpy(), bounds.lower, bounds.upper)
+        return {"bounds": pl.DataFrame(vars(Bounds(lower, upper, lower > upper)))}
 
     def unanswered(self) -> tuple[slice, int]:
         about = self.run.about

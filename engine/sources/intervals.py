@@ -34,9 +34,7 @@ class IntervalOutcomes(Outcomes):
             no_lower, no_upper = np.isneginf(lower).all(), np.isposinf(upper).all()
             ends = (bool(not no_lower or no_upper), bool(not no_upper or no_lower))
             unbounded = (np.isinf(lower) & ends[0]) | (np.isinf(upper) & ends[1])
-        below = actual < lower
-        side = below.view(np.uint8) + ((actual > upper) > below).view(np.uint8) * np.uint8(ABOVE)
-        return cls(actual, side, measures, unbounded, ends, bounds, alpha)
+        return cls(actual, sides(actual, bounds), measures, unbounded, ends, bounds, alpha)
 
     def marks(self) -> dict[str, Callable[[], Mask]]:
         return super().marks() | {"crossed": lambda: self.bounds.repaired}
@@ -52,6 +50,11 @@ class IntervalOutcomes(Outcomes):
 
         return score(self.bounds.lower, self.bounds.upper), score(*np.quantile(baseline, [tail, 1 - tail]))
 
+    def leans(self) -> Floats:
+        lower, upper = self.bounds.lower, self.bounds.upper
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.nan_to_num((2 * self.actual - lower - upper) / abs(upper - lower)).clip(-2, 2)
+
     def figures(self) -> dict[str, pl.Expr]:
         return {
             "mean_width": pl.mean("size"),
@@ -59,6 +62,7 @@ class IntervalOutcomes(Outcomes):
             "interval_score": (pl.mean("loss_lower") + pl.mean("loss_upper")) * (2 / self.alpha),
             **{f"pinball_{end}": pl.mean(f"loss_{end}") for end in ("lower", "upper")},
             **{f"mean_{end}": pl.mean(end) for end in ("lower", "upper")},
+            **({"wis": pl.mean("wis")} if "wis" in self.measures else {}),
         }
 
     def ranking(self, kind: str, measures: pl.DataFrame) -> Floats:
@@ -81,6 +85,11 @@ class IntervalOutcomes(Outcomes):
         repaired = self.bounds.repaired[rows]
         crossed = repaired.any() and (self.bounds.lower[rows] > self.bounds.upper[rows]).sum()
         return {"repaired": int(repaired.sum()), "crossed": int(crossed)}
+
+
+def sides(actual: Floats, bounds: Bounds) -> Ints:
+    below = actual < bounds.lower
+    return below.view(np.uint8) + ((actual > bounds.upper) > below).view(np.uint8) * np.uint8(ABOVE)
 
 
 def covers(actual: Floats, bounds: Bounds) -> Mask:

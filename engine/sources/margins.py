@@ -13,7 +13,8 @@ HOW = (
     "Take a row's interval before the mend. Add up `lower`, and `upper`, over the terms whose conditions the row all "
     "meets. If there is a `least_width`, multiply both sums by the interval's width, or by that if it is more. "
     "Subtract the first from the lower bound, and add the second to the upper. If the bounds then cross, both become "
-    "their midpoint. Raise any finite bound to `floor`, if there is one. “(predicted value)” is the midpoint before."
+    "their midpoint. Raise any finite bound to `floor`, if there is one. “(predicted value)” is the midpoint before. "
+    "If there is `tracking`, then move the bounds again in the same way, by its own `lower` and `upper`."
 )
 
 
@@ -22,6 +23,16 @@ class Term(Region):
     upper: float
     learned_from: int
     """How many rows."""
+
+
+class Tracking(BaseModel):
+    """Margins that follow the recent misses, as they stand after the latest true values."""
+
+    step: float
+    """How often they change: in microseconds, or in the time's own numbers."""
+    least_width: float | None = None
+    lower: float
+    upper: float
 
 
 class Margins(BaseModel):
@@ -33,6 +44,7 @@ class Margins(BaseModel):
     """If set, the terms are shares of each interval's width."""
     floor: float | None = None
     terms: list[Term]
+    tracking: Tracking | None = None
     bounds: dict[str, str] = {}
     """For an import, the columns of a later file that hold its bounds."""
     reading: Schema | None = None
@@ -41,7 +53,15 @@ class Margins(BaseModel):
     def column_names(self) -> list[str]:
         return list(dict.fromkeys(name for term in self.terms for name in term.column_names()))
 
-    def apply(self, before: Bounds, table: Columns) -> Bounds:
+    def apply(self, before: Bounds, table: Columns, tracked: Floats | None = None) -> Bounds:
+        """`tracked` is (lower, upper) × rows, in place of the latest tracking margins."""
+        bounds = self.apply_terms(before, table)
+        if (latest := self.tracking) is None:
+            return bounds
+        tracked = np.array([[latest.lower], [latest.upper]]) if tracked is None else tracked
+        return moved(bounds, tracked, latest.least_width, self.floor)
+
+    def apply_terms(self, before: Bounds, table: Columns) -> Bounds:
         count, table = len(before.lower), {**table, **measured(before)}
         shifts = np.zeros((2, count))
         for term in self.terms:

@@ -3,14 +3,17 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 from pydantic import BaseModel
 
 from coverlens.engine.core.arrays import Floats, Ints, Mask
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.intervals.methods import Bounds
 from coverlens.engine.reading.later import LaterRows
-from coverlens.engine.runs.regions import Region
+from coverlens.engine.runs.regions import Columns, Region
+from coverlens.engine.runs.run import About
 from coverlens.engine.sources.fitted import NO_MODELS
+from coverlens.engine.sources.imported import later_half
 from coverlens.engine.sources.margins import Margins
 from coverlens.engine.sources.source import Ability, BoundsRule, Remedied, Source
 
@@ -25,10 +28,24 @@ class Mend(BaseModel):
     mends_findings: bool
     targets: list[Region]
     """What was short."""
+    out_of_fold: bool
     learning: int
-    unanswered: int
+    unanswered: int = 0
     unstored: int
     words: dict[str, str]
+
+
+def steps_of(about: About, table: Columns, step: float) -> tuple[Floats, Floats]:
+    """That of each row's time, and that in which its forecast was made."""
+    time = table[str(about.time)]
+    origin = table.get(about.origin or "", time)
+    own, made = (np.floor(each.to_physical().cast(pl.Float64).to_numpy() / step) for each in (time, origin))
+    return own, np.fmin(own, made) if (origin.dtype == pl.Datetime) == (time.dtype == pl.Datetime) else own
+
+
+def margins_when(tracked: pl.DataFrame, made: Floats) -> Floats:
+    """(lower, upper) × rows, from the steps before those in which the forecasts were made."""
+    return tracked.drop("after").to_numpy()[np.searchsorted(tracked["after"].to_numpy()[1:], made)].T
 
 
 class Mended(Source):
@@ -41,7 +58,7 @@ class Mended(Source):
     def limitation(self, ability: Ability) -> str:
         if ability == "predictions":
             return NO_MODELS
-        return f"needs the run before its mend, {self.run.about.parent}. The margins hold at one level, for one method."
+        return "needs the run before its mend. The margins hold at one level, for one method."
 
     @memoized
     def mend(self) -> Mend:
@@ -62,13 +79,17 @@ class Mended(Source):
     def unanswered(self) -> tuple[slice, int]:
         return slice(self._learning.stop, self._learning.stop + self.mend().unanswered), self.mend().unstored
 
+    def confirming(self) -> Mask | None:
+        return None if self.mend().learning else later_half(self.run)[self.run.held_out]
+
     def searched(self, rule: BoundsRule) -> tuple[Ints, Mask]:
-        return np.arange(self._learning.start, self._learning.stop), self.run.record.frame("learning")[
-            rule.method
-        ].to_numpy()
+        if (half := self.confirming()) is not None:
+            return np.flatnonzero(~half), self.outcomes(rule, False).covered[~half]
+        covered = self.run.record.frame("learning")[rule.method].to_numpy()
+        return np.arange(self._learning.start, self._learning.stop), covered
 
     def baseline(self) -> Floats:
-        return self.run.actual()[self._learning]
+        return self.run.actual()[self._learning if self.mend().learning else self.run.held_out]
 
     def words(self) -> dict[str, str]:
         return self.mend().words
@@ -77,7 +98,11 @@ class Mended(Source):
         return list(dict.fromkeys([*self._base.needs(self.margins().before), *self.margins().column_names()]))
 
     def answer(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> Bounds:
-        return self.margins().apply(self._base.answer(self.margins().before, new, trusted), new.table.columns)
+        margins, table, tracked = self.margins(), new.table.columns, None
+        if margins.tracking and self.run.about.time in table:
+            made = steps_of(self.run.about, table, margins.tracking.step)[1]
+            tracked = margins_when(self.run.record.frame("tracked"), np.nan_to_num(made, nan=np.inf))
+        return margins.apply(self._base.answer(margins.before, new, trusted), table, tracked)
 
     @property
     def _base(self) -> Source:

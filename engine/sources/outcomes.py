@@ -45,6 +45,10 @@ class Outcomes(ABC):
         """Each row's score, and that of one fixed answer learned from these true values. NaN where unbounded."""
 
     @abstractmethod
+    def leans(self) -> Floats:
+        """How far each true value lies to one side of its answer, on a bounded scale. 0 if that means nothing."""
+
+    @abstractmethod
     def figures(self) -> dict[str, pl.Expr]:
         """What to report of a group's `measures`."""
 

@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
+
+import polars as pl
 
 from coverlens.engine.core.arrays import Floats, Ints, Mask
 from coverlens.engine.core.errors import NotApplicableError
@@ -15,7 +17,10 @@ from coverlens.engine.runs.run import Run
 from coverlens.engine.sources.intervals import IntervalOutcomes
 from coverlens.engine.sources.outcomes import Outcomes
 
-Ability = Literal["levels", "methods", "calibration", "folds", "refits", "predictions"]
+Ability = Literal["levels", "methods", "calibration", "folds", "refits", "predictions", "models"]
+
+
+USUAL_LEVELS = (0.5, 0.8, 0.9, 0.95, 0.99)
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,21 @@ class Source(ABC):
 
     def bounds(self, rule: BoundsRule, out_of_fold: bool) -> Bounds:
         return Bounds(*(column.to_numpy() for column in self.run.record.frame("bounds")))
+
+    def levels(self) -> list[float]:
+        """Those to offer, if it has others."""
+        return sorted({*USUAL_LEVELS, self.run.about.level})
+
+    def models(self) -> list[str]:
+        return []
+
+    def chosen(self) -> dict[str, Any]:
+        """The keys that a link needs in order to open this very run."""
+        return {}
+
+    def batch(self, new: LaterRows, trusted: frozenset[str]) -> dict[str, pl.DataFrame]:
+        """What later rows add to its own frames."""
+        return {"bounds": pl.DataFrame(vars(self.answer(BoundsRule.own(self.run), new, trusted)))}
 
     def covered_by_level(self, rule: BoundsRule, levels: Sequence[float], rows: Ints) -> dict[float, Mask]:
         """For those of the levels that it can give."""

@@ -100,7 +100,7 @@ class Store:
 
     def _uploads_of(self, jobs: Collection[Job]) -> set[str]:
         """By folder name, since servers may mount one store at different paths."""
-        return {Path(job.settings["data"]).parent.name for job in jobs if "data" in job.settings}
+        return {Path(path).parent.name for job in jobs for key in ("data", "truth") if (path := job.settings.get(key))}
 
     def _drop_unowned_cache(self) -> None:
         """Format 1 did not note whose each entry was, so its cache could never forget a run."""

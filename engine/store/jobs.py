@@ -8,6 +8,7 @@ import json
 import os
 import re
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import Any, Literal
 from coverlens.engine.core.errors import NotFoundError
 from coverlens.engine.store.files import has_expired, remove, write_json, writing
 
-JobKind = Literal["run", "import", "study", "mend", "sweep", "wine"]
+JobKind = Literal["run", "import", "study", "mend", "add", "sweep", "wine"]
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 JOB_ID = re.compile(r"[a-z0-9-]{1,40}")
 STOP_SECONDS = 10
@@ -44,6 +45,9 @@ class Job:
     """Whether the store had the result already."""
     displaced: str | None = None
     """The public run whose link by name this job ended."""
+
+    said: Sequence[str] = ()
+    """What an added batch did."""
 
     @property
     def active(self) -> bool:

@@ -43,13 +43,17 @@ class Draft:
     documents: dict[str, Any] = field(default_factory=dict)
     blobs: dict[str, bytes] = field(default_factory=dict)
     base: "StoredRecord | None" = None
-    """The record whose rows it shares."""
+    """The root record, whose rows it shares."""
+    inherited: dict[str, "StoredRecord"] = field(default_factory=dict)
+    """Files that it shares with its parent."""
 
     def frame(self, name: str, column: int | None = None) -> "pl.DataFrame":
+        if parent := self.inherited.get(f"{name}.parquet"):
+            return parent.frame(name, column)
         return self.frames[name] if column is None else self.frames[name].to_series(column).to_frame()
 
     def document(self, name: str) -> Any:
-        return self.documents[name]
+        return parent.document(name) if (parent := self.inherited.get(f"{name}.json")) else self.documents[name]
 
     def blob(self, name: str) -> bytes:
         return self.blobs[name]
@@ -64,6 +68,9 @@ class Draft:
         for name, content in self.documents.items():
             write_json(folder / f"{name}.json", content)
         files = {path.name: _checksum(path, path.stat().st_mtime_ns) for path in sorted(folder.iterdir())}
+        for name, parent in self.inherited.items():
+            _share(str(parent.folder / name), str(folder / name))
+            files[name] = parent.checksums[name]
         manifest = {"format": FORMAT, "card": facts, "crc32": files}
         if self.base:
             sync(shutil.copytree(self.base.folder, folder / BASE / self.base.id, copy_function=_share))
@@ -87,17 +94,17 @@ class StoredRecord:
             self.format: int = manifest["format"]
             self.facts: dict[str, Any] = checked_facts(manifest["card"], noun, self.format)
             """The few facts that a listing shows."""
-            self._checksums: dict[str, int] = dict(manifest["crc32"])
+            self.checksums: dict[str, int] = dict(manifest["crc32"])
             self.base = StoredRecord(folder / BASE / Path(manifest[BASE]).name, noun) if BASE in manifest else None
 
     def __hash__(self) -> int:
         return hash(self.id)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, StoredRecord) and (other._checksums, other.folder) == (self._checksums, self.folder)
+        return isinstance(other, StoredRecord) and (other.checksums, other.folder) == (self.checksums, self.folder)
 
     def verify(self) -> None:
-        for name in self._checksums:
+        for name in self.checksums:
             self._verified(name)
         if self.base:
             self.base.verify()
@@ -117,7 +124,7 @@ class StoredRecord:
     def _verified(self, name: str) -> Path:
         path = self.folder / name
         with self._reading(name):
-            if _checksum(path, path.stat().st_mtime_ns) != self._checksums[name]:
+            if _checksum(path, path.stat().st_mtime_ns) != self.checksums[name]:
                 raise ValueError(name)
         return path
 

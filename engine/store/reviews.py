@@ -1,6 +1,7 @@
 """What people have decided and noted about runs. Each entry is a file of its own, which is never changed."""
 
 import secrets
+from collections.abc import Container
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,11 @@ class Reviews:
     def of_run(self, run_id: str) -> list[Review]:
         """Oldest first."""
         return [_read(path) for path in sorted(self._folder.glob(f"*-*-{run_id}-*.json"))]
+
+    def decisions(self, run_ids: Container[str]) -> list[Review]:
+        """The approvals and rejections of these runs, oldest first."""
+        paths = sorted([*self._folder.glob("*-approve-*.json"), *self._folder.glob("*-reject-*.json")])
+        return [_read(path) for path in paths if path.stem.split("-")[2] in run_ids]
 
     def acceptances(self) -> list[Review]:
         """Of every run, oldest first."""

@@ -1,6 +1,7 @@
 from contextlib import contextmanager
 
 import pytest
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 IN_BOTH_BROWSERS = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
@@ -56,3 +57,15 @@ def type_in(page, label, text):
     control(page, label).locator("input").select_text()
     page.keyboard.type(text)
     page.keyboard.press("Enter")
+
+
+def upload(page, button, path):
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name=button).click()
+    chooser.value.set_files(path)
+
+
+def serious_findings(page):
+    charts_drawn(page)
+    violations = Axe().run(page).response["violations"]
+    return [(v["id"], v["nodes"][0]["html"][:160]) for v in violations if v["impact"] in ("serious", "critical")]

@@ -1,8 +1,7 @@
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser.steps import charts_drawn, new_view
+from tests.browser.steps import new_view, serious_findings
 from tests.support import PAGE_NAMES, fetch, server
 
 PAGES = [f"/runs/shops/{name}" for name in PAGE_NAMES] + [
@@ -11,6 +10,7 @@ PAGES = [f"/runs/shops/{name}" for name in PAGE_NAMES] + [
     "/runs/shops?level=-5",
     "/runs/secret/folds",
     "/runs/vendor",
+    "/runs/vendor/time",
     "/runs",
     "/compare?a=shops&b=secret",
     "/folds/wine",
@@ -18,12 +18,6 @@ PAGES = [f"/runs/shops/{name}" for name in PAGE_NAMES] + [
     "/verify",
 ]
 SCREENS = {"wide and light": (1360, "light"), "narrow and dark": (390, "dark")}
-
-
-def serious_findings(page):
-    charts_drawn(page)
-    violations = Axe().run(page).response["violations"]
-    return [(v["id"], v["nodes"][0]["html"][:160]) for v in violations if v["impact"] in ("serious", "critical")]
 
 
 @pytest.mark.parametrize("screen", SCREENS)

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import charts_drawn, choose, type_in
+from tests.browser.steps import charts_drawn, choose, type_in, upload
 from tests.support import server, shops, write
 
 
@@ -14,12 +14,6 @@ from tests.support import server, shops, write
 def own_site(copied):
     with server(copied.home, "coverlens serve") as running:
         yield running.url
-
-
-def upload(page, button, path):
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name=button).click()
-    chooser.value.set_files(path)
 
 
 def downloaded(page, link):

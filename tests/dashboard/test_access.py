@@ -7,7 +7,7 @@ from coverlens.dashboard.pages.registry import RUN_PAGES, RUN_TABLES, SITE_PAGES
 from coverlens.engine.core.address import Address
 from coverlens.engine.jobs.queue import Jobs
 from coverlens.engine.store.jobs import Job
-from tests.support import callback_body, client_for, page_text
+from tests.support import PAGE_NAMES, callback_body, client_for, page_text
 
 PASSWORDS = {"viewer_password": "look", "editor_password": "change"}
 ROLES = ["unconfigured", "signed out", "viewer", "editor"]
@@ -37,7 +37,8 @@ def private(copied):
 def test_every_route_as_each_role(copied, private, role, monkeypatch):
     monkeypatch.setattr(Jobs, "_start", lambda *_: None)
     client = visit_as(copied, role)
-    files = [f"{name}.{kind}" for name in set(RUN_TABLES) - {"sweep"} for kind in ("json", "csv")]
+    elsewhere = {"sweep", "models", "levels", "horizons", "series", "time"}  # the same route, for other runs
+    files = [f"{name}.{kind}" for name in set(RUN_TABLES) - elsewhere for kind in ("json", "csv")]
     files += ["summary.json", "report.html", "export.csv", "export.parquet", "bundle.zip"]
     reads = {
         "api.run_file": [f"/api/runs/{run}/{file}?calibrate=kind" for run in (private, "secret") for file in files],
@@ -52,6 +53,7 @@ def test_every_route_as_each_role(copied, private, role, monkeypatch):
         "actions.cancel": "/actions/jobs/old/cancel",
         "actions.sweep": "/actions/runs/shops/sweep",
         "actions.mend": "/actions/runs/shops/mend",
+        "actions.add": f"/actions/runs/shops/add?upload={upload.json.get('upload')}",
         "actions.review": "/actions/runs/shops/review?reviewer=x&approve=true",
         "actions.wine": "/actions/wine",
         "actions.label": "/actions/runs/shops/label?name=shops",
@@ -75,7 +77,7 @@ def test_every_callback_as_each_role(copied, private, role):
     on_server = [c["output"] for c in client.get("/_dash-dependencies").json if not c["clientside_function"]]
     assert on_server == [callback_body("/")["output"]]
     questions = {page.path[0]: page.question for page in SITE_PAGES} | {"jobs": "Auditing secret.csv"}
-    guarded = {f"/runs/{private}/{page.name}": page.question for page in RUN_PAGES}
+    guarded = {f"/runs/{private}/{page.name}": page.question for page in RUN_PAGES if page.name in PAGE_NAMES}
     guarded |= {
         href: questions[re.split("[/?]", href)[1]]
         for href in (f"/compare?a=shops&b={private}", "/folds/mine", "/jobs/old")

@@ -13,7 +13,19 @@ from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.limits import MAX_MAGNITUDE
 from coverlens.engine.queries.formats import csv_chunks
 from coverlens.engine.store.record import StoredRecord
-from tests.support import LINEAR, PAGE_NAMES, bring, client_for, fit, forecasts, intervals, page_text, select, shops
+from tests.support import (
+    ALL_PAGE_NAMES,
+    LINEAR,
+    bring,
+    client_for,
+    days,
+    fit,
+    forecasts,
+    intervals,
+    page_text,
+    select,
+    shops,
+)
 
 EXTREMES = [sys.float_info.max, MAX_MAGNITUDE]
 
@@ -26,7 +38,7 @@ def with_extremes(frame, value, *names):
 
 def assert_every_view_works(store, run):
     client = client_for(store)
-    for page in PAGE_NAMES:
+    for page in ALL_PAGE_NAMES:
         assert page_text(client, f"/runs/{run.id}/{page}?by=size")
     for name in ("summary", *RUN_TABLES):
         response = client.get(f"/api/runs/{run.id}/{name}.json")
@@ -39,8 +51,17 @@ def assert_every_view_works(store, run):
 @pytest.mark.parametrize("value", EXTREMES)
 def test_an_import_with_huge_values(store, value):
     random = np.random.default_rng(0)
-    frame = forecasts(random, random.normal(size=400), size=random.normal(size=400))
+    frame = forecasts(random, random.normal(size=400), size=random.normal(size=400), day=days(np.arange(400) // 4))
     run = bring(store, with_extremes(frame, value, "y", "lo", "hi", "size"), by=["size"])
+    assert_every_view_works(
+        store,
+        bring(
+            store,
+            with_extremes(frame, value, "y", "lo", "hi").rename({"lo": "q05", "hi": "q95"}),
+            lower=None,
+            upper=None,
+        ),
+    )
     is_beyond = value > MAX_MAGNITUDE
     assert run.about.rows_audited == 400 - 2 * is_beyond
     assert any("too large to compute with" in note for note in run.about.notes) == is_beyond

@@ -109,14 +109,15 @@ def test_two_servers_share_a_store_and_survive_a_killed_worker_and_a_deleted_cac
         )
 
 
-def test_several_servers_on_an_empty_store_make_one_demo_and_stop_cleanly(store):
+def test_several_servers_on_an_empty_store_make_each_demo_once_and_stop_cleanly(store):
     with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
         servers = list(pool.map(lambda _: stack.enter_context(server(store.home)), range(2)))
         summaries = [json.loads(fetch(f"{each.url}/api/runs/demo/summary.json")) for each in servers]
         assert summaries[0] == summaries[1] and summaries[0]["data"]["simulated"]
         assert summaries[0]["overall"]["verdict"] == "meets"
         assert any("Accident" in spot["description"] for spot in summaries[0]["weak_spots"])
-        assert len(store.runs.entries()) == 1
+        assert [entry.name for entry in store.runs.entries()] == ["demo", "demo-forecasts"]
+        assert json.loads(fetch(f"{servers[0].url}/api/runs/demo-forecasts/summary.json"))["monitor"]["alarm"]
         assert "sweep" in [job.kind for job in Jobs(store).active()]
     assert [each.returncode for each in servers] == [0, 0]
     wait_for(lambda: not Jobs(store).active(), 20)

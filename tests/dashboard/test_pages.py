@@ -13,6 +13,7 @@ from coverlens.dashboard.pages.registry import RUN_PAGES, RUN_TABLES
 from coverlens.engine.core import memo
 from coverlens.engine.core.address import Address
 from tests.support import (
+    ALL_PAGE_NAMES,
     AWKWARD,
     LINEAR,
     PAGE_NAMES,
@@ -34,7 +35,9 @@ def figures(tree):
     return [node["props"] for node in walk(tree) if isinstance(node, dict) and node["type"] == "Graph"]
 
 
-@pytest.mark.parametrize("href", SITE_PAGES + [f"/runs/shops/{page}" for page in [*PAGE_NAMES, *VARIANTS]])
+@pytest.mark.parametrize(
+    "href", SITE_PAGES + [f"/runs/shops/{page}" for page in [*PAGE_NAMES, *VARIANTS]] + ["/runs/vendor/time"]
+)
 def test_a_page_opens_with_a_sentence_and_its_figures_are_valid(client, href):
     tree = page_tree(client, href)
     answers = [
@@ -157,7 +160,7 @@ def test_varied_addresses_never_crash_and_memory_stays_bounded(client, monkeypat
     for _ in range(400):
         query = urlencode({pick.choice(keys): pick.choice(values) for _ in range(pick.randint(1, 2))})
         run = pick.choice(["shops", "vendor"])
-        page_text(client, f"/runs/{run}/{pick.choice(list(PAGE_NAMES))}?{query}")
+        page_text(client, f"/runs/{run}/{pick.choice(ALL_PAGE_NAMES)}?{query}")
         assert client.get(f"/api/runs/{run}/{pick.choice(list(RUN_TABLES))}.json?{query}").status_code in (200, 400)
     for step in range(memo.MOST_ENTRIES + 50):
         assert client.get(f"/api/runs/shops/overview.json?method=pooled&level={0.5 + step / 1e4}").status_code == 200

@@ -9,18 +9,20 @@ import pytest
 
 from coverlens.dashboard.pages.registry import RUN_TABLES
 from coverlens.engine.audit.disclosure import large_groups
+from coverlens.engine.building.adding import add_batch
 from coverlens.engine.building.pipeline import make_mend
 from coverlens.engine.core.limits import SMALLEST_GROUP
-from coverlens.engine.core.spec import MendSpec
+from coverlens.engine.core.spec import AddSpec, MendSpec
 from coverlens.engine.store import Store
 from coverlens.engine.store.labels import public_columns
 from tests.support import (
+    ALL_PAGE_NAMES,
     LINEAR,
-    PAGE_NAMES,
     ROOT,
     bring,
     client_for,
     coverlens,
+    days,
     fit,
     forecasts,
     page_text,
@@ -53,6 +55,10 @@ def published(tmp_path_factory):
     fit(store, frame, estimator=LINEAR, features=["size"], name="fitted", **settings)
     finished = forecasts(random, random.normal(size=COUNT) + 40 * rare, **frame.drop("sales").to_dict())
     bring(store, finished.with_columns(sales=frame["sales"]), name="imported", **settings)
+    dated = finished.with_columns(day=days(np.arange(COUNT) // 30), y=pl.col("y") + 9 * (pl.int_range(COUNT) > 2500))
+    quantiles = dated.rename({"lo": "q05", "hi": "q95"})
+    bring(store, quantiles[:2900], name="backtest", lower=None, upper=None, **settings)
+    add_batch(AddSpec(data=str(write(quantiles[2900:].drop("y"), store.home.parent))), "backtest", store)
     make_mend(MendSpec(name="mended", public=True), store.runs.find("fitted").id, store)
     fit(store, frame, estimator=LINEAR, name="open", public=True, public_rows=True)
     return store, frame
@@ -72,7 +78,7 @@ def test_a_dropped_column_is_not_stored(published):
         assert "secret flu" not in client_for(store).get(f"/api/runs/{name}/export.csv").text
 
 
-@pytest.mark.parametrize("run", ["fitted", "imported", "mended"])
+@pytest.mark.parametrize("run", ["fitted", "imported", "mended", "backtest"])
 def test_nothing_that_a_visitor_can_open_holds_a_private_value(published, visitor, run):
     store, frame = published
     insider = client_for(store)
@@ -80,7 +86,7 @@ def test_nothing_that_a_visitor_can_open_holds_a_private_value(published, visito
     served = [visitor.get(f"/api/runs/{run}/report.html").text.split("<script")[0]]
     served += [visitor.get(f"/api/compare.json?a={run}&b=imported").text]
     for query in VIEWS:
-        served += [json.dumps(page_tree(visitor, f"/runs/{run}/{page}?{query}")) for page in PAGE_NAMES]
+        served += [json.dumps(page_tree(visitor, f"/runs/{run}/{page}?{query}")) for page in ALL_PAGE_NAMES]
         served += [
             visitor.get(f"/api/runs/{run}/{name}.json?{query}").text for name in [*RUN_TABLES, "summary", "margins"]
         ]

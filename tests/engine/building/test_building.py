@@ -30,7 +30,7 @@ def test_imported_rows_follow_the_stated_rules(store):
     assert [overall[key] for key in counts] == [5, 3, 2, 0, 1, 2, 1]
     assert overall["mean_width"] == pytest.approx(4 / 3)
     notes = " ".join(data["notes"])
-    assert "1 row with no usable value" in notes and "1 row with no lower or no upper" in notes
+    assert data["rows_waiting"] == 1 and "1 row with no lower or no upper" in notes
     assert {"unanswered", "unbounded", "crossed"} <= {finding["kind"] for finding in summary["findings"]}
     json.dumps(summary, allow_nan=False)
 

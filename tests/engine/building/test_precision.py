@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from coverlens.engine.building.precision import at_shared_precision
+from coverlens.engine.runs.precision import at_shared_precision
 
 TENTHS = np.arange(1, 400) / 10
 

@@ -1,0 +1,105 @@
+"""Which forecast each row of a backtest is: its dates, its horizon and its series."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from coverlens.engine.building.units import recognise
+from coverlens.engine.core.arrays import Ints
+from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.flags import setting
+from coverlens.engine.core.names import find_column
+from coverlens.engine.core.quantiles import MODEL
+from coverlens.engine.core.spec import ColumnKind, ImportSpec
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import listed_names
+from coverlens.engine.reading.forecasts import names
+from coverlens.engine.reading.forecasts.counts import Counts, described
+from coverlens.engine.reading.forecasts.files import Forecasts
+from coverlens.engine.reading.forecasts.horizons import TARGET_DATE, horizons, step_of, target_dates
+from coverlens.engine.reading.schema import Step
+
+MOST_FOUND_KEYS = 3
+
+
+@dataclass(frozen=True)
+class Keys:
+    time: str | None
+    origin: str | None
+    horizon: str | None
+    series: list[str]
+    step: Step | None
+    are_sure: bool
+    """Whether rows that share them all are one forecast, given twice."""
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, [MODEL, self.time, self.origin, self.horizon, *self.series])))
+
+
+def keyed(forecasts: Forecasts, spec: ImportSpec) -> tuple[Table, Keys]:
+    """The table gains a horizon, or a date, if it follows from the other columns."""
+    table, outcomes = forecasts.read.table, [*forecasts.quantiles, MODEL, forecasts.how.actual or MODEL]
+    units = recognise(table, outcomes, forecasts.time, forecasts.origin, spec.group)
+    time, origin, horizon = units.time, units.origin, forecasts.horizon and table.resolve(forecasts.horizon)
+    if (
+        origin
+        and horizon
+        and time in (None, origin)
+        and (table.kinds[origin], table.kinds[horizon]) == ("date", "number")
+    ):
+        dates = target_dates(table.columns, origin, horizon, spec.horizon_days)
+        table, time = _with(table, TARGET_DATE, dates, "date", origin, horizon), TARGET_DATE
+    step = step_of(table.columns, time, origin) if time and origin and time != origin else None
+    if step and not horizon:
+        horizon = names.HORIZON
+        table = _with(table, horizon, horizons(table.columns, step), "number", step.time, step.origin)
+    unwanted = {*outcomes, time, origin, horizon, *(find_column(name, table.columns) for name in spec.drop)}
+    free = [name for name in table.columns if name not in unwanted]
+    series = [name for each in names.SERIES if (name := names.known([each], free))]
+    series = list(dict.fromkeys(series or ([units.entity] if units.entity in free and time else [])))
+    are_sure = bool(time and (origin or names.known(names.SERIES, free)))
+    keys = Keys(time, origin, horizon, [*filter(None, series)], step, are_sure)
+    return table, _completed(table, keys, free) if time or table.columns[MODEL].n_unique() > 1 else keys
+
+
+def without_repeats(table: Table, keys: Keys, counts: Counts) -> Ints:
+    """The rows to keep. A forecast that is given again counts as it was given last."""
+    own = _frame(table, keys.names)
+    if not keys.are_sure or (is_last := own.hash_rows().is_last_distinct().to_numpy()).all():
+        return np.arange(table.height)
+    example = described({name: table.columns[name][int(is_last.argmin())] for name in keys.names})
+    if is_last.mean() < 0.5:
+        raise InputError(
+            f"Most rows share their keys with others, such as {example}. Add the column that tells their series apart, "
+            f"or name it with {setting('group')}."
+        )
+    counts.add("Set aside {} whose keys come again further down", int((~is_last).sum()), example)
+    return np.flatnonzero(is_last)
+
+
+def _completed(table: Table, keys: Keys, free: list[str]) -> Keys:
+    """With the fewest further columns that tell its rows apart."""
+    labels = [name for name in free if table.columns[name].dtype in (pl.String, pl.Int64)]
+    labels = [name for name in labels if table.kinds[name] != "ignored" or not keys.time]
+    found, distinct = keys, _frame(table, keys.names).n_unique()
+    for _ in range(MOST_FOUND_KEYS):
+        if distinct == table.height or not labels:
+            break
+        gains = {name: _frame(table, [*found.names, name]).n_unique() for name in labels if name not in found.series}
+        best = max(gains, key=lambda name: (gains[name], -table.columns[name].n_unique()), default=None)
+        if best is None or gains[best] == distinct:
+            break
+        found, distinct = replace(found, series=[*found.series, best]), gains[best]
+    return found if keys.are_sure or distinct == table.height else keys
+
+
+def _frame(table: Table, columns: Sequence[str]) -> pl.DataFrame:
+    return pl.DataFrame({str(at): table.columns[name] for at, name in enumerate(columns)})
+
+
+def _with(table: Table, name: str, values: pl.Series, kind: ColumnKind, *sources: str) -> Table:
+    note = f"Worked out “{name}” from {listed_names(sources)}."
+    return Table(table.columns | {name: values}, table.kinds | {name: kind}, [*table.notes, note])
