@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -131,28 +132,30 @@ def tracking() -> Iterator[Line]:
 
 
 def adding() -> Iterator[Line]:
-    """The 10th and the 365th stand for the five adds up to each."""
+    """The 10th and the 365th stand for five adds near each."""
     with scratch_store() as store:
         bring(store, daily(0, 0, 1), name="nightly")
-        seconds = []
+        seconds, within = [], []
         for day in range(1, YEAR + 1):
             path = write(daily(0, day, 1), store.home.parent, "batch.csv")
             if day in (*range(6, 11), *range(YEAR - 4, YEAR + 1)):
                 seconds.append(process([COVERLENS, "add", "nightly", path], store).seconds)
             else:
-                add_batch(AddSpec(data=str(path)), "nightly", store)
+                within.append(timed(partial(add_batch, AddSpec(data=str(path)), "nightly", store)))
         files = list((store.home / "runs" / store.runs.find("nightly").id).rglob("*.parquet"))
         reading = timed(lambda: [pl.read_parquet(path) for path in files], 3)
-    early, late = statistics.median(seconds[:5]), statistics.median(seconds[5:])
-    against = f"the 10th {duration(early)}; reading the history {duration(reading)}"
-    yield Line(
-        "The 365th daily `add`, by command",
-        duration(late),
-        against,
-        f"{late / early:.1f}×",
-        "2×, plus the reading",
-        late <= 2 * early + reading,
-    )
+    for how, times in (("by command", seconds), ("in Python", within)):
+        early, late = statistics.median(times[:5]), statistics.median(times[-5:])
+        against = f"the 10th {duration(early)}; reading the history {duration(reading)}"
+        is_met = late <= 2 * early + reading
+        yield Line(
+            f"The 365th daily `add`, {how}",
+            duration(late),
+            against,
+            f"{late / early:.1f}×",
+            "2×, plus the reading",
+            is_met,
+        )
 
 
 def measure() -> Iterator[Line]:

@@ -90,7 +90,7 @@ def fit(
 def open(run: str) -> Audit:
     """A stored run, by its id or name."""
     store = Store()
-    return Audit(store, store.runs.find(run).id)
+    return Audit(store, store.runs.find(run).id, _called=run)
 
 
 def verify(path: str | os.PathLike[str]) -> verifying.Verification:
@@ -126,7 +126,13 @@ def _make(kind: type[RunSpec | ImportSpec], data: Data, keys: dict[str, Any], es
     frames = table.kind if table else FrameKind()
     keeps_its_rows = not (spec.filter or getattr(spec, "test", None) or getattr(spec, "is_backtest", False))
     frames = frames if keeps_its_rows else replace(frames, index=None)
-    return Audit(store, made.id, _frames=frames, _trusted=_packages(getattr(spec, "estimator", None), estimator))
+    return Audit(
+        store,
+        made.id,
+        _frames=frames,
+        _trusted=_packages(getattr(spec, "estimator", None), estimator),
+        _called=spec.name,
+    )
 
 
 def _packages(path: str | None, estimator: Any) -> frozenset[str]:

@@ -56,6 +56,8 @@ class Audit:
     """The runs of the other levels that were imported with it."""
     _trusted: frozenset[str] = field(default=frozenset(), compare=False)
     """The packages behind an estimator that this caller passed in."""
+    _called: str | None = field(default=None, compare=False)
+    """The name that it was made or opened by, since a run can have several."""
 
     @property
     def name(self) -> str:
@@ -193,7 +195,7 @@ class Audit:
                 report,
             )
         address = self._address.changed(dict.fromkeys([*view, "evidence"]))
-        return self if made.is_unchanged else replace(self, id=made.id, _address=address, _by_level={})
+        return self if made.is_unchanged else replace(self, id=made.id, _address=address, _by_level={}, _called=name)
 
     @worded_for("python")
     def add(self, batch: Any, key: str | Sequence[str] = (), trust: str | Sequence[str] = ()) -> Self:
@@ -202,8 +204,10 @@ class Audit:
 
         trusted = [*self._trusted, *Trust.parse({"trust": trust}).trust]
         with tempfile.TemporaryDirectory() as folder, progress() as report:
-            path = as_file(batch, folder, "batch", self._context().run.schema.columns)
-            made = add_batch(AddSpec.parse({"data": path, "key": key, "trust": trusted}), self.id, self._store, report)
+            path = as_file(batch, folder, "batch", [key] if isinstance(key, str) else key)
+            made = add_batch(
+                AddSpec.parse({"data": path, "key": key, "trust": trusted}), self.id, self._store, report, self._called
+            )
         print(*made.said, file=sys.stderr)
         return replace(self, id=made.id, _frames=replace(self._frames, index=None), _by_level={})
 

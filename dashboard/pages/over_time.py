@@ -151,7 +151,9 @@ def _adding(context: RunContext) -> Node:
     if not context.can_edit or context.printing:
         return None
     explanation = "Later rows, or true values for the rows that wait. The result is a new run under the same name."
-    choose = html.Button("Choose a file", className="button", **controls.takes_a_file(context.page("time")))
+    choose = html.Button(
+        "Choose a file", className="button", **controls.takes_a_file(context.address.carried_to(*context.address.path))
+    )
     if not (upload := context.address.get("upload")):
         return blocks.section("Add a batch", explanation, blocks.actions(choose))
     try:
@@ -163,6 +165,6 @@ def _adding(context: RunContext) -> Node:
     keys = controls.select(
         "Match rows by", "key", names, context.address.all("key"), "All shared columns", style="wide"
     )
-    action = context.address.bare("actions", "runs", context.entry.id, "add")
+    action = context.address.bare("actions", "runs", context.address.path[1], "add")
     start = controls.post_button(f"Add {name}", action, "button primary", form="true")
     return blocks.section("Add a batch", explanation, controls.toolbar(keys), blocks.actions(start, choose))

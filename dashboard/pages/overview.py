@@ -34,7 +34,7 @@ MOST_NOTES = 4
 MOST_FILES = 5
 # Decisions that changed which rows or values count, as opposed to how they were spelt.
 TELLING_NOTE = re.compile(
-    r"Read \d|Learned the|Set aside|Added |Joined |Quantiles decrease|"
+    r"Read \d|Learned the|Set aside|Added |Joined |Merged \d|Quantiles |"
     r"Left |The filter|Cells that could not|A number that recurs|.* repeats? another row"
 )
 

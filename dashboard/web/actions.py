@@ -81,7 +81,12 @@ def mend(reference: str) -> Response:
 def add(reference: str) -> Response:
     visitor, address = current_visitor(), request_address()
     entry, path = visitor.run(reference), Uploads(visitor.store.home).path(address.get("upload") or "")
-    settings = {"run": entry.id, "name": entry.name, "data": str(path), "key": address.all("key")}
+    settings = {
+        "run": entry.id,
+        "name": reference if reference in entry.names else entry.name,
+        "data": str(path),
+        "key": address.all("key"),
+    }
     job_id = Jobs(visitor.store).submit("add", settings)
     return json_response({"job": job_id, "go": address.bare("jobs", job_id).href})
 

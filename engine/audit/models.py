@@ -46,10 +46,9 @@ def backtest_of(selection: Selection) -> Backtest:
     return picked_in(selection).backtest
 
 
-def best_model(backtest: Backtest, level: float | None) -> str:
-    """Of those that have the level, if one is given."""
-    rows = {model: backtest.rows_of(model) for model, levels in backtest.levels().items() if level in (None, *levels)}
-    return next(iter(shared_forecasts(backtest, rows).rows))
+def best_model(backtest: Backtest, level: float) -> str:
+    rows = {model: backtest.rows_of(model) for model, levels in backtest.levels().items() if level in levels}
+    return next(iter(shared_forecasts(backtest, rows, level).rows))
 
 
 def rows_on_view(selection: Selection) -> dict[str, Ints]:
@@ -71,12 +70,12 @@ def rows_on_view(selection: Selection) -> dict[str, Ints]:
     return {model: rows for model, rows in found.items() if len(rows) >= max(1, run.about.smallest_group)}
 
 
-def shared_forecasts(backtest: Backtest, rows: dict[str, Ints]) -> Shared:
+def shared_forecasts(backtest: Backtest, rows: dict[str, Ints], level: float) -> Shared:
     """A model that would leave the others few forecasts, or no level, in common is not compared."""
     forecasts, levels = backtest.forecasts(), backtest.levels()
     scored = ~np.isnan(backtest.own_parts()[0])
     rows = {model: own[scored[own]] for model, own in rows.items()}
-    order = sorted(rows, key=lambda model: -len(rows[model]))
+    order = sorted(rows, key=lambda model: (level not in levels[model], -len(rows[model])))
     models, common, common_levels = [], np.ones(len(forecasts), dtype=bool), set(levels[order[0]])
     for model in order:
         has = np.zeros(len(forecasts), dtype=bool)
@@ -98,7 +97,7 @@ def shared_forecasts(backtest: Backtest, rows: dict[str, Ints]) -> Shared:
 def compare_models(selection: Selection) -> pl.DataFrame:
     """The best first. `wis` and its parts are of a model's own forecasts, and the `shared_` ones of those in common."""
     backtest, rows = backtest_of(selection), rows_on_view(selection)
-    shared, curves = shared_forecasts(backtest, rows), _level_counts(selection, rows)
+    shared, curves = shared_forecasts(backtest, rows, selection.view.rule.level), _level_counts(selection, rows)
     best, table = next(iter(shared.rows)), []
     enough = len(shared.rows[best]) >= max(1, selection.run.about.smallest_group)
     leader = _selection(selection, best, shared.rows[best], shared.levels[0]) if enough else None

@@ -1,4 +1,4 @@
-"""A run with one more batch. It takes over the names of the run before it."""
+"""A run with one more batch. It takes over the name of the run before it."""
 
 from contextlib import ExitStack
 
@@ -21,14 +21,19 @@ from coverlens.engine.store.layers import Batch
 from coverlens.engine.store.record import Draft
 
 
-def add_batch(spec: AddSpec, reference: str, store: Store, progress: Progress = silent) -> Made:
-    """Adds wait for each other, and each starts from the latest, so none is lost."""
+def add_batch(
+    spec: AddSpec, reference: str, store: Store, progress: Progress = silent, called: str | None = None
+) -> Made:
+    """Adds wait for each other, and each starts from the latest, so none is lost.
+
+    `called` is the name to go on under, if the reference is an id and the run has several.
+    """
     path = data_path(spec.data)
     sha256 = file_hash(path)
     with ExitStack() as held:
         with writing(store.home):
             held.enter_context(locked(store.home / "staging" / "adding.lock"))
-        entry = _latest(store, store.runs.find(reference))
+        entry, name = _latest(store, store.runs.find(reference), called or reference)
         parent, stored = open_run(store, entry.id), store.runs.open(entry.id)
         stack, extended = stack_of(stored), next((each for each in parent.layers() if isinstance(each, Extended)), None)
         if parent.about.features:
@@ -47,20 +52,17 @@ def add_batch(spec: AddSpec, reference: str, store: Store, progress: Progress = 
             later = (extended.later(), addition.frame) if extended else ()
             return draft, finish_stack(draft, parent, stored, stack, progress, later=later)
 
-        names = [name for name in entry.names if (meant := store.runs.named(name)) and meant.id == entry.id]
-        label = Label(public=entry.public, public_rows=entry.public_rows)
-        for name in names or [f"{entry.name[:190]}-added"]:
-            label = label.with_name(name, name in entry.label.public_names)
-        make_once(store.runs, record_id, build, label)
-        for name in label.names:
-            store.runs.add_name(record_id, name, name in label.public_names)
+        is_shown = name in entry.label.public_names
+        label = Label(public=is_shown, public_rows=is_shown and entry.public_rows).with_name(name, True)
+        if make_once(store.runs, record_id, build, label):
+            store.runs.add_name(record_id, name, is_shown)
     return Made(record_id, said=addition.said)
 
 
-def _latest(store: Store, entry: Entry) -> Entry:
-    """The run that one of its names now means, if that is this one with more batches."""
-    for name in entry.names:
+def _latest(store: Store, entry: Entry, called: str) -> tuple[Entry, str]:
+    """The run that its name now means, if that is this one with any more batches; and the name for the next."""
+    for name in [called] if called in entry.names else entry.names:
         meant = store.runs.named(name)
-        if meant and meant.id != entry.id and entry.id in stack_of(store.runs.open(meant.id)).earlier:
-            return meant
-    return entry
+        if meant and (meant.id == entry.id or entry.id in stack_of(store.runs.open(meant.id)).earlier):
+            return meant, name
+    return entry, f"{entry.name[:190]}-added"

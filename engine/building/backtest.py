@@ -16,7 +16,7 @@ from coverlens.engine.building.inputs import Inputs, stem_of
 from coverlens.engine.building.stacking import layered
 from coverlens.engine.building.true_values import known_and_waiting, with_truth
 from coverlens.engine.core.errors import InputError
-from coverlens.engine.core.names import NONE
+from coverlens.engine.core.names import NONE, find_column
 from coverlens.engine.core.progress import Progress
 from coverlens.engine.core.quantiles import MODEL, ends_of, levels_among, quantile_in, quantile_name
 from coverlens.engine.core.spec import ImportSpec
@@ -26,6 +26,7 @@ from coverlens.engine.intervals.methods import Bounds
 from coverlens.engine.reading.cells import value_counts
 from coverlens.engine.reading.forecasts.counts import Counts
 from coverlens.engine.reading.forecasts.files import UNNAMED_MODEL, read_forecasts
+from coverlens.engine.reading.forecasts.names import MODELS, known
 from coverlens.engine.reading.truth import Question
 from coverlens.engine.runs.backtest import Backtest
 from coverlens.engine.runs.batches import batch_frame
@@ -50,13 +51,14 @@ def build_backtest(spec: ImportSpec, inputs: Inputs, progress: Progress) -> tupl
         )
         read, actual = with_truth(read, inputs.paths[-1], spec, question)
     table = _as_parts_of_one(read.table, [*keys.names[1:], actual], paths)
-    table = table.take(without_repeats(table, keys, counts))
+    table = without_repeats(table, keys.names, actual, counts) if keys.are_sure else table
     quantiles = quantile_frame(table)
     _count_decreasing(table, quantiles, counts)
+    _count_partial(table, quantiles, counts)
     table = replace(table, notes=[*table.notes, *counts.sentences()])
     has_answer = quantiles.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    known, rows, waiting = known_and_waiting(table, actual, has_answer)
-    level, found = _level_and_roles(known, actual, keys, spec)
+    scored, rows, waiting = known_and_waiting(table, actual, has_answer)
+    level, found = _level_and_roles(scored, actual, keys, spec)
     about = About(
         **provenance(spec, inputs),
         **found.about,
@@ -67,17 +69,18 @@ def build_backtest(spec: ImportSpec, inputs: Inputs, progress: Progress) -> tupl
         source="backtest",
         method="imported",
         rows_read=read.rows_read,
-        rows_used=known.height,
-        rows_audited=known.height,
+        rows_used=scored.height,
+        rows_audited=scored.height,
         rows_waiting=len(waiting),
-        target_mean=float(target_values(known, actual).mean()),
-        notes=[*known.notes, *found.notes],
+        target_mean=float(target_values(scored, actual).mean()),
+        notes=[*scored.notes, *found.notes],
     )
     about.settings["actual"] = actual
     about.columns = {name: kind for name, kind in about.columns.items() if name not in quantiles}
-    draft = start_draft(inputs.record_id, about, known, rows, found.units, None, read.learned)
+    draft = start_draft(inputs.record_id, about, scored, rows, found.units, None, read.learned)
     layout = forecasts.how.layout.model_copy(update={"horizon": keys.horizon})
-    how = {"actual": actual, "step": keys.step, "series": keys.series, "layout": layout}
+    how: dict[str, Any] = {"actual": actual, "step": keys.step, "series": keys.series, "layout": layout}
+    how["is_keyed"] = keys.are_sure and set(keys.names) <= about.columns.keys()
     draft.documents["schema"]["forecasts"] = forecasts.how.model_copy(update=how).model_dump(mode="json")
     draft.frames["quantiles"] = quantiles[rows]
     if len(waiting):
@@ -86,9 +89,9 @@ def build_backtest(spec: ImportSpec, inputs: Inputs, progress: Progress) -> tupl
         )
     progress("Scoring the models", 0, 1)
     backtest = Backtest(Run(draft))
-    picked = backtest.picked(spec.model or best_model(backtest, spec.level), spec.level, level)
+    picked = backtest.picked(spec.model or best_model(backtest, level), spec.level, level)
     stack = Stack(model=picked.model, level=picked.level)
-    if lacking := sorted(set(known.columns[MODEL].unique()) - backtest.levels().keys()):
+    if lacking := sorted(set(scored.columns[MODEL].unique()) - backtest.levels().keys()):
         draft.documents["about"]["notes"].append(f"Set aside {listed_names(lacking)}, which gave no interval.")
     draft.documents["stack"] = stack.model_dump(mode="json")
     return draft, finish_draft(draft, progress, layered(draft, draft, stack, None))
@@ -115,6 +118,13 @@ def _count_decreasing(table: Table, quantiles: pl.DataFrame, counts: Counts) -> 
         counts.add("Quantiles decrease in {}, which are audited as written", rows, f"{rows:,} of {quoted(model)}")
 
 
+def _count_partial(table: Table, quantiles: pl.DataFrame, counts: Counts) -> None:
+    given = quantiles.select(model=table.columns[MODEL], given=pl.sum_horizontal(pl.all().is_not_null()))
+    partial = given.filter(pl.col("given").is_between(1, pl.max("given").over("model") - 1))
+    for model, rows in value_counts(partial["model"]).iter_rows():
+        counts.add("Quantiles are lacking in {}, which are scored on the others", rows, f"{rows:,} of {quoted(model)}")
+
+
 def _level_and_roles(table: Table, actual: str, keys: Keys, spec: ImportSpec) -> tuple[float, ImportRoles]:
     """The level is the one that was asked for, or else the nearest to the usual one that most forecasts have."""
     quantiles = quantile_frame(table)
@@ -137,6 +147,13 @@ def _level_and_roles(table: Table, actual: str, keys: Keys, spec: ImportSpec) ->
     own = table.without(set(quantiles.columns) - set(ends(level)))
     rows = own.take(np.flatnonzero(answered(level).to_numpy()))
     lower, upper = (target_values(rows, name) for name in ends(level))
-    named = spec.model_copy(update={"time": keys.time or NONE, "origin": keys.origin or NONE})
+    # The model's own column has been taken out, as has any that was dropped from a row for each quantile.
+    by = [
+        name
+        for name in spec.by
+        if find_column(name, own.columns) or not known([*MODELS, (spec.model_column or MODEL).casefold()], [name])
+    ]
+    drop = [name for name in spec.drop if find_column(name, own.columns)]
+    named = spec.model_copy(update={"time": keys.time or NONE, "origin": keys.origin or NONE, "by": by, "drop": drop})
     leading = [name for name in (keys.horizon, *keys.series) if name and own.kinds[name] != "ignored"]
     return level, import_roles(own, rows, [actual, *ends(level)], Bounds(lower, upper, lower > upper), named, leading)

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import polars as pl
 
 from coverlens.engine.building.units import recognise
-from coverlens.engine.core.arrays import Ints
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.flags import setting
-from coverlens.engine.core.names import find_column
+from coverlens.engine.core.names import NONE, column_key, find_column
 from coverlens.engine.core.quantiles import MODEL
 from coverlens.engine.core.spec import ColumnKind, ImportSpec
 from coverlens.engine.core.table import Table
@@ -22,6 +20,7 @@ from coverlens.engine.reading.forecasts.horizons import TARGET_DATE, horizons, s
 from coverlens.engine.reading.schema import Step
 
 MOST_FOUND_KEYS = 3
+MOST_REVISED = 0.1
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,7 @@ def keyed(forecasts: Forecasts, spec: ImportSpec) -> tuple[Table, Keys]:
         origin
         and horizon
         and time in (None, origin)
+        and column_key(spec.time or "") != NONE
         and (table.kinds[origin], table.kinds[horizon]) == ("date", "number")
     ):
         dates = target_dates(table.columns, origin, horizon, spec.horizon_days)
@@ -60,24 +60,31 @@ def keyed(forecasts: Forecasts, spec: ImportSpec) -> tuple[Table, Keys]:
     free = [name for name in table.columns if name not in unwanted]
     series = [name for each in names.SERIES if (name := names.known([each], free))]
     series = list(dict.fromkeys(series or ([units.entity] if units.entity in free and time else [])))
-    are_sure = bool(time and (origin or names.known(names.SERIES, free)))
+    is_whole = not names.known(names.SERIES, spec.drop)
+    are_sure = bool(time and is_whole and (origin or names.known(names.SERIES, free)))
     keys = Keys(time, origin, horizon, [*filter(None, series)], step, are_sure)
     return table, _completed(table, keys, free) if time or table.columns[MODEL].n_unique() > 1 else keys
 
 
-def without_repeats(table: Table, keys: Keys, counts: Counts) -> Ints:
-    """The rows to keep. A forecast that is given again counts as it was given last."""
-    own = _frame(table, keys.names)
-    if not keys.are_sure or (is_last := own.hash_rows().is_last_distinct().to_numpy()).all():
-        return np.arange(table.height)
-    example = described({name: table.columns[name][int(is_last.argmin())] for name in keys.names})
-    if is_last.mean() < 0.5:
+def without_repeats(table: Table, keys: Sequence[str], actual: str, counts: Counts) -> Table:
+    """Rows with the same keys are one forecast, each cell of which counts as it was given last.
+
+    That also joins the quantiles of a forecast whose keys were spelt in two ways.
+    """
+    own = _frame(table, keys).hash_rows()
+    if (is_last := own.is_last_distinct().to_numpy()).all():
+        return table
+    example = described({name: table.columns[name][int(is_last.argmin())] for name in keys})
+    truths = pl.DataFrame({"key": own, "actual": table.columns[actual]}).drop_nulls()
+    if truths.n_unique() > (1 + MOST_REVISED) * truths["key"].n_unique():
         raise InputError(
-            f"Most rows share their keys with others, such as {example}. Add the column that tells their series apart, "
-            f"or name it with {setting('group')}."
+            f"Many rows have the same keys and different true values, such as {example}. Add the column that tells "
+            f"their series apart, or name it with {setting('group')}."
         )
-    counts.add("Set aside {} whose keys come again further down", int((~is_last).sum()), example)
-    return np.flatnonzero(is_last)
+    counts.add("Merged {} into later ones with the same keys", int((~is_last).sum()), example)
+    cells = _frame(table, list(table.columns)).with_columns(key=own).with_row_index()
+    merged = cells.group_by("key").agg(pl.all().drop_nulls().last()).sort("index").drop("key", "index")
+    return replace(table, columns=dict(zip(table.columns, merged, strict=True)))
 
 
 def _completed(table: Table, keys: Keys, free: list[str]) -> Keys:

@@ -114,7 +114,7 @@ def _tracking(run: Run, bounds: Bounds) -> Tracking:
         step = DAY / 24 if times.dt.truncate("1h").n_unique() <= MOST_HOURLY_STEPS else DAY
     else:
         gaps = np.diff(times.drop_nulls().unique().sort().to_numpy())
-        step = step_width(run, "day") or float(gaps.min(initial=np.inf) if len(gaps) else 1)
+        step = step_width(run, "day") or float(gaps.min() if len(gaps) else 1)
     return Tracking(step=step, least_width=narrow_width(bounds), lower=0, upper=0)
 
 

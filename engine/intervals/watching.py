@@ -84,12 +84,12 @@ def _bets(stream: Stream, alpha: float) -> Iterator[tuple[float, Floats, Floats]
     present = stream.rows > 0
     rows = stream.rows[present]
     rate, past = stream.misses[present] / rows, _Past(rows)
-    lasting = past.correlation(stream.lean[present] / rows) ** 2
+    lasting = past.correlation(stream.lean[present] / rows) ** 2  # misses are less alike than their errors
     dispersion = past.dispersion(rate, alpha, lasting > 0)
+    is_tame = (dispersion <= (MOST_DISPERSION * rows).clip(4)) & (dispersion < rows)
     is_cleared = (lasting == 0) & (past.known >= max(CLEARING_DATES, 4 * stream.overlap))
     memory = ((1 + lasting) / (1 - lasting)).clip(np.where(is_cleared, 1, stream.overlap))
     longest = np.maximum.accumulate(memory)
-    is_tame = (dispersion <= (MOST_DISPERSION * rows).clip(4)) & (dispersion < rows)
     for odds, stake, weight in BETS:
         as_rows = rows / dispersion * (rate * math.log(odds) - math.log1p(alpha * (odds - 1)))
         single = alpha * (odds - 1) / (1 + alpha * (odds - 1))  # the stake that suits one row

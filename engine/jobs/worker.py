@@ -69,7 +69,7 @@ def _perform(job: Job, store: Store, progress: Progress) -> Job:
             from coverlens.engine.building.adding import add_batch
 
             batch = AddSpec.parse({key: job.settings[key] for key in ("data", "key")})
-            made = add_batch(batch, job.settings["run"], store, progress)
+            made = add_batch(batch, job.settings["run"], store, progress, job.settings["name"])
         case "sweep":
             made = pipeline.Made(pipeline.make_sweep(job.settings["run"], store, progress, scheduler))
         case "wine":

@@ -43,6 +43,8 @@ class ForecastSchema(BaseModel):
     quantiles: ColumnSchema = ColumnSchema(kind="number", form="number")
     step: Step | None = None
     series: list[str] = []
+    is_keyed: bool = False
+    """Whether the stored model, dates, horizon and series tell every forecast apart."""
     model: str | None = None
     """If set, the forecasts of other models are passed over."""
 

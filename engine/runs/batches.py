@@ -4,7 +4,9 @@ A batch is one frame: each row's number, the run's columns by position, and its 
 with no true value is waiting. When that comes, a later batch has the row again under the same number.
 """
 
+import os
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -61,7 +63,8 @@ class Extended(Layer):
     def later(self) -> pl.DataFrame:
         """The root's waiting rows and every batch, with each row as it last stood."""
         waiting = [self.inner.frame("waiting")] if self._root.about.rows_waiting and not self.read else []
-        frames = [*waiting, *(self.read or (self.own.frame(batch.frame) for batch in self.batches))]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            frames = [*waiting, *(self.read or pool.map(self.own.frame, (batch.frame for batch in self.batches)))]
         return stacked(frames).unique("row", keep="last").sort("row")
 
     def frame(self, name: str, column: int | None = None) -> pl.DataFrame:

@@ -236,3 +236,22 @@ def test_stored_batches_and_tracking_of_format_2_give_the_same_figures(home):
         audit = coverlens.open(name).at(tolerance=0.01)  # which is not stored, so it is worked out again
         figures = {key: getattr(audit.overall, key) for key in ("covered", "n", "mean_width")}
         assert figures | {"waiting": audit.over_time()["waiting"].sum()} == pytest.approx(stored)
+
+
+def test_only_the_name_that_is_added_to_moves(store):
+    first = nightly(public=True)
+    trial = coverlens.audit(FIRST, **ENDS, name="trial").add(SECOND)
+    assert (coverlens.open("nightly").id, coverlens.open("trial").id) == (first.id, trial.id)
+    assert not store.runs.find("trial").public
+    assert first.add(THIRD).overall.n == FIRST.height + THIRD.height
+
+
+def test_a_filter_on_a_dropped_column_still_holds():
+    audit = nightly(drop="region", filter="region = 'north'").add(SECOND)
+    assert audit.overall.n == pl.concat([FIRST, SECOND]).filter(region="north").height
+
+
+def test_steps_that_are_numbers_are_watched_and_tracked():
+    audit = nightly(drifting().with_columns(step=pl.col("date").rank("dense")).drop("date"))
+    assert audit.summary()["monitor"]["alarm"] and abs(audit.mend().overall.coverage - 0.9) < 0.02
+    assert audit.over_time("month")["n"].sum() == audit.overall.n

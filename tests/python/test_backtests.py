@@ -127,6 +127,31 @@ def test_files_are_models_only_if_they_forecast_the_same_things(tmp_path):
     assert found(coverlens.audit(parts)) == {"forecast": expected(LONG)["good"]}
 
 
+def test_settings_may_name_columns_that_the_layout_takes_out():
+    noisy = LONG.with_columns(noise=pl.int_range(pl.len()) / 7)
+    with pytest.raises(coverlens.InputError, match="leave it out with drop="):
+        coverlens.audit(noisy)
+    audit = coverlens.audit(noisy, drop="noise", by=["model", "horizon"], filter="model <> 'vague'", time="none")
+    assert found(audit) == expected(LONG.filter(pl.col("model") != "vague"))
+    assert audit.summary()["data"]["audited"] == ["horizon"]
+    assert coverlens.audit(LONG, drop="location").overall.n == 540
+
+
+def test_a_forecast_whose_keys_are_spelt_in_two_ways_stays_one():
+    odd = pl.col("quantile_level") == 0.05
+    spelt = LONG.with_columns(location=pl.when(odd).then(pl.col("location").str.to_lowercase()).otherwise("location"))
+    gaps = LONG.with_columns(observed=pl.when(~odd | (pl.col("horizon") > 1)).then("observed"))
+    assert found(coverlens.audit(spelt)) == found(coverlens.audit(gaps)) == expected(LONG)
+    early = coverlens.audit(LONG.filter(pl.col("forecast_date") < days([100])[0]))
+    assert found(early.add(spelt)) == expected(LONG)
+    assert "Quantiles are lacking in 1 row" in " ".join(coverlens.audit(LONG[1:]).summary()["data"]["notes"])
+
+
+def test_series_that_nothing_tells_apart_are_not_taken_for_repeats():
+    with pytest.raises(coverlens.InputError, match="same keys and different true values"):
+        coverlens.audit(LONG.filter(pl.col("location").is_in(["01", "US"])).drop("location"))
+
+
 def test_a_cars_model_is_not_a_forecaster():
     random = np.random.default_rng(0)
     cars = pl.DataFrame(
@@ -188,7 +213,7 @@ def test_duplicates_other_types_and_decreasing_quantiles_are_counted_and_named()
     assert "3 rows whose forecast has that quantile again" in notes and "location “01”" in notes
     assert "Quantiles decrease in 1 row" in notes and "“good”" in notes
     again = coverlens.audit(pl.concat([nixtla(LONG)[:5].with_columns(y=0.0), nixtla(LONG)]))
-    assert found(again) == expected(LONG) and "15 rows whose keys come again" in " ".join(
+    assert found(again) == expected(LONG) and "Merged 15 rows into later ones" in " ".join(
         again.summary()["data"]["notes"]
     )
 

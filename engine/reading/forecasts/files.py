@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from coverlens.engine.core.errors import InputError
@@ -12,9 +13,11 @@ from coverlens.engine.core.flags import setting
 from coverlens.engine.core.names import column_key, find_column, resolve_column
 from coverlens.engine.core.quantiles import MODEL
 from coverlens.engine.core.spec import ImportSpec, Layout
-from coverlens.engine.core.text import counted
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import counted, quoted
 from coverlens.engine.reading import ReadResult, load_derived, understand_sheets
 from coverlens.engine.reading.cells import blanks
+from coverlens.engine.reading.expressions import rows_passing
 from coverlens.engine.reading.forecasts import names
 from coverlens.engine.reading.forecasts.counts import Counts
 from coverlens.engine.reading.forecasts.shaping import actual_column, quantile_columns, shaped
@@ -42,10 +45,14 @@ def read_forecasts(paths: Sequence[Path], models: Sequence[str | None], spec: Im
     layout = Layout.parse(spec.model_dump(include=set(Layout.model_fields)))
     how, notes, counts = ForecastSchema(layout=layout, actual=spec.actual, level=spec.level), Notes(), Counts()
     sheets, rows_read = [], 0
+    seen: dict[str, None] = {}
     for at, (path, model) in enumerate(zip(paths, models, strict=True)):
         sheet = load_derived(path, spec, notes if at < MOST_NOTED_FILES else Notes(), None, is_first=not at)
         check_size("The backtest", rows=(rows_read := rows_read + sheet.height))
+        seen |= dict.fromkeys(sheet.columns)
         sheets.append(named(shaped(sheet, how, counts, spec.drop), model or UNNAMED_MODEL))
+    for unwanted in spec.drop:
+        resolve_column(unwanted, seen)
     sheets = _merged(sheets)
     columns, quantiles = list(sheets[0].columns), quantile_columns(sheets[0])
     actual = actual_column(columns, spec.actual)
@@ -60,7 +67,9 @@ def read_forecasts(paths: Sequence[Path], models: Sequence[str | None], spec: Im
     labels = [MODEL, *(name for each in (*names.SERIES, *names.TARGETS) if (name := names.known([each], columns)))]
     present = [name for name in spec.drop if find_column(name, columns)]
     types = {name: "category" for name in labels if not find_column(name, [*spec.types, *present, actual or ""])}
-    reading = spec.model_copy(update={"types": types | spec.types, "time": time, "origin": origin, "drop": present})
+    reading = spec.model_copy(
+        update={"types": types | spec.types, "time": time, "origin": origin, "drop": present, "filter": None}
+    )
     kept = [name for name in (*keep, time, origin, horizon) if name and find_column(name, columns)]
     if rows_read != (count := sum(sheet.height for sheet in sheets)) or paths[1:]:
         notes.say(
@@ -69,8 +78,20 @@ def read_forecasts(paths: Sequence[Path], models: Sequence[str | None], spec: Im
     for sentence in counts.sentences():
         notes.say(sentence)
     read = understand_sheets(sheets, reading, notes, [*quantiles, *filter(None, [actual])], kept)
+    if spec.filter:
+        passing = np.flatnonzero(rows_passing(spec.filter, with_model_names(read.table, layout)).to_numpy())
+        if not len(passing):
+            raise InputError(f"The filter {quoted(spec.filter)} keeps none of the {counted(count, 'forecast')}.")
+        note = f"The filter “{spec.filter}” kept {len(passing):,} of {counted(count, 'forecast')}."
+        read = replace(read, table=replace(read.table.take(passing), notes=[*read.table.notes, note]))
     how = how.model_copy(update={"quantiles": read.learned[quantiles[0]], "actual": actual or spec.actual})
     return Forecasts(read, how, quantiles, time, origin, horizon)
+
+
+def with_model_names(table: Table, layout: Layout) -> Table:
+    """For a filter, which may call the model's column what its file did."""
+    own = [name for name in (*names.MODELS, layout.model_column) if name and not find_column(name, table.columns)]
+    return Table(table.columns | dict.fromkeys(own, table.columns[MODEL]), table.kinds | dict.fromkeys(own, "category"))
 
 
 def named(sheet: Sheet, model: str) -> Sheet:

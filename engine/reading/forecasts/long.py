@@ -16,6 +16,7 @@ from coverlens.engine.reading.forecasts.names import OUTPUT_TYPE, known
 from coverlens.engine.reading.sheet import Sheet, check_size
 
 GRID = 10**DIGITS
+BLOCK = 65_536  # rows whose work stays in the processor's cache
 # scoringutils can restate a quantile's level in these.
 RESTATED = "range", "boundary", "interval_range"
 OTHER_TYPES = "Set aside {} of other output types"
@@ -38,7 +39,7 @@ def pivoted(sheet: Sheet, quantile: str, value: str, counts: Counts) -> Sheet:
         kept = pl.Series(has_level)
         keys = {name: cells.filter(kept) for name, cells in keys.items()}
         values, places = values.filter(kept), places[has_level]
-    present = np.flatnonzero(np.bincount(places))
+    present = np.sort(pl.Series(places).unique().to_numpy())
     heads, forecast = _forecasts(keys, len(places))
     if 2 * len(heads) > len(places):
         raise InputError(
@@ -83,22 +84,31 @@ def _forecasts(keys: dict[str, pl.Series], count: int) -> tuple[Ints, Ints]:
     frame = pl.DataFrame({str(at): cells for at, cells in enumerate(keys.values())} or {"0": np.zeros(count)})
     changes = frame.select(pl.any_horizontal(pl.all().slice(1).ne_missing(pl.all().slice(0, count - 1))).arg_true())
     starts = np.append(0, changes.to_series().to_numpy() + 1).astype(np.int64)
-    first = frame[starts].with_row_index().select(pl.first("index").over(frame.columns)).to_series().to_numpy()
-    is_first = first == np.arange(len(first))
-    return starts[is_first], np.repeat((is_first.cumsum(dtype=np.int32) - 1)[first], np.diff(starts, append=count))
+    is_scattered = len(starts) > count / 2
+    hashes = (frame if is_scattered else frame[starts]).hash_rows().to_frame("key").with_row_index()
+    heads = hashes.lazy().group_by("key").agg(pl.min("index")).sort("index").with_row_index("forecast").collect()
+    forecast = hashes.join(heads, on="key", how="left", maintain_order="left")["forecast"].to_numpy()
+    first = heads["index"].to_numpy()
+    return (first, forecast) if is_scattered else (starts[first], np.repeat(forecast, np.diff(starts, append=count)))
 
 
 def _spread(
     values: pl.Series, forecast: Ints, count: int, places: Ints, present: Ints
 ) -> tuple[dict[int, pl.Series], Ints]:
     """A column for each level, and the rows that a later one overwrites."""
-    offsets = np.zeros(GRID, dtype=np.int32)
+    offsets = np.zeros(GRID, dtype=np.int64)
     offsets[present] = np.arange(len(present)) * count
-    cells, own = offsets.take(places) + forecast, np.arange(len(values), dtype=np.int32)
-    rows = np.full(len(present) * count, -1, dtype=np.int32)
-    rows[cells] = own
-    is_empty = rows < 0
-    has_repeats = len(rows) - np.count_nonzero(is_empty) < len(values)
-    spread = values.gather(pl.Series(rows).set(pl.Series(is_empty), None) if is_empty.any() else rows.view(np.uint32))
-    table = {place: spread.slice(at * count, count) for at, place in enumerate(present.tolist())}
-    return table, np.flatnonzero(rows[cells] != own) if has_repeats else own[:0]
+    # Numbers are moved as they are, and text by its row number.
+    is_text = not values.dtype.is_numeric()
+    moved = np.arange(len(values), dtype=float) if is_text else values.cast(pl.Float64).to_numpy()
+    table, is_set = np.full(len(present) * count, np.nan), np.zeros(len(present) * count, dtype=bool)
+    for start in range(0, len(values), BLOCK):
+        block = slice(start, start + BLOCK)
+        cells = offsets.take(places[block]) + forecast[block]
+        table[cells], is_set[cells] = moved[block], True
+    repeats = np.arange(0)
+    if np.count_nonzero(is_set) < len(values):
+        repeats = np.flatnonzero(~pl.Series(offsets.take(places) + forecast).is_last_distinct().to_numpy())
+    columns = (pl.Series(each, nan_to_null=True) for each in table.reshape(len(present), count))
+    own = (values.gather(each.cast(pl.UInt32)) if is_text else each for each in columns)
+    return dict(zip(present.tolist(), own, strict=True)), repeats
