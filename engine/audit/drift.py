@@ -141,7 +141,7 @@ def _finding(
         return Finding("drift", "drift", "short", f"The alarm is on, but {text}", link(after, "time"), 0, text)
     noun = "bounded " * (after.outcomes.unbounded is not None) + "row"
     held = f"{percent(figures['coverage'])} of {counted(count, noun)}"
-    text = f"Since {when}, {held} are covered"
+    text = f"{'Since' if before else 'The alarm is on: since'} {when}, {held} are covered"
     text += f", down from {percent(before.covered.mean())}" if before else ""
     condition = Filter(str(about.time), low=since)
     bounded = [Filter(OUTCOME, ("bounded",))] * (after.outcomes.unbounded is not None)

@@ -71,7 +71,10 @@ def build_mend(
         effect = summary.overall.n / summary.overall.n_effective
         learning = Learning(run, parts.learning, unmended.take(parts.learning), rule.level, margins.floor, effect)
         wanted = [each.where for each in leaders] if mends_findings else None
-        margins.terms, margins.least_width = _terms(learning, by, regions, wanted)
+        # While the alarm is on, the bad dates are the new normal, and must not be set apart from the common margin.
+        clocks = {run.about.time, run.about.origin} if summary.monitor and summary.monitor["alarm"] else set()
+        places = {where: region for where, region in regions.items() if clocks.isdisjoint(region.column_names())}
+        margins.terms, margins.least_width = _terms(learning, by, places, wanted)
     margins.tracking = _tracking(run, unmended) if track else None
     mend = Mend(
         before=rule,

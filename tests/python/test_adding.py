@@ -255,3 +255,8 @@ def test_steps_that_are_numbers_are_watched_and_tracked():
     audit = nightly(drifting().with_columns(step=pl.col("date").rank("dense")).drop("date"))
     assert audit.summary()["monitor"]["alarm"] and abs(audit.mend().overall.coverage - 0.9) < 0.02
     assert audit.over_time("month")["n"].sum() == audit.overall.n
+
+
+def test_fixed_margins_learn_from_an_early_fall_that_lasts():
+    audit = nightly(pl.concat([daily(0, 0, 3), daily(0, 3, 117, noise=1.6)]))
+    assert audit.summary()["monitor"]["alarm"] and abs(audit.mend(track=False).overall.coverage - 0.9) < 0.02
