@@ -8,12 +8,11 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from coverlens.engine.building.pipeline import make
+from coverlens.engine.building.pipeline import DEMO_FORECASTS, make
 from coverlens.engine.core.progress import Progress, silent
 from coverlens.engine.core.spec import ImportSpec
 from coverlens.engine.store import Store
 
-DEMO_FORECASTS = "demo-forecasts"
 SHOPS = "Airport", "Canal", "Campus", "Harbour", "Market", "Old town", "Park", "Station", "Stadium", "West end"
 WEEKS, RESTLESS_WEEKS = 40, 7
 # The error of each model's own centre, and how wide it makes its intervals, as multiples of the noise and of enough.

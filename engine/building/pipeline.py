@@ -24,7 +24,7 @@ from coverlens.engine.store.shelf import Shelf
 if TYPE_CHECKING:
     from coverlens.engine.fitting.models.given import GivenModel
 
-DEMO = "demo"
+DEMO, DEMO_FORECASTS = "demo", "demo-forecasts"
 WINE = "wine"
 Built = tuple[Draft, dict[str, Any]]
 Spec = RunSpec | ImportSpec | StudySpec

@@ -107,11 +107,6 @@ class Shelf:
         with self._changing(record_id) as before:
             self._give(name, record_id, before.with_name(name, public))
 
-    def lead_with(self, record_id: str) -> None:
-        """Lists it first."""
-        with self._changing(record_id) as label:
-            self._write_label(record_id, label.as_newest())
-
     def label(self, record_id: str, changes: Labels, called: str | None = None) -> None:
         """Changes whichever labels are given. `called` is the name to replace or publish: by default, the first."""
         with self._changing(record_id) as before:
