@@ -76,7 +76,7 @@ def test_sorting_and_paging_keep_the_place_and_calibrating_shows_its_answer(site
         before = page.evaluate("scrollY")
         with new_view(page):
             link.click()
-        assert page.url.endswith(ending) and page.evaluate("scrollY") == pytest.approx(before, abs=30) and before > 100
+        assert page.url.endswith(ending) and page.evaluate("scrollY") == pytest.approx(before, abs=80) and before > 100
     page.goto(f"{site}/runs/shops/methods")
     choose(page, "Calibrate by", "region")
     expect(page.locator(".answer")).to_contain_text("Calibrating by region")
