@@ -87,7 +87,8 @@ def process(command: list[object], store: Store | None = None) -> Usage:
 
 @contextmanager
 def scratch_store() -> Iterator[Store]:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        # A server's background job may still be writing when this ends.
         yield Store(Path(folder) / "store")
 
 

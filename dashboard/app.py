@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+import orjson
 from dash import ALL, ClientsideFunction, Dash, Input, Output, dcc, html
 from flask import Flask, g, request
 from werkzeug.middleware.proxy_fix import ProxyFix
@@ -43,6 +44,15 @@ def create_app(personal: bool = False, store: Store | None = None, settings: Env
         server.register_blueprint(routes, url_prefix=prefix)
     finish_responses(server, _dash_app(server, prefix).csp_hashes())
     return server
+
+
+def _as_json(content: Any) -> Any:
+    """Left to Plotly, components take a slower walk, which fails while another thread is importing pandas."""
+
+    def plain(value: Any) -> Any:
+        return value.to_plotly_json() if hasattr(value, "to_plotly_json") else value.tolist()
+
+    return orjson.loads(orjson.dumps(content, plain, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS))
 
 
 def _dash_app(server: Flask, prefix: str) -> Dash:
@@ -91,7 +101,7 @@ def _dash_app(server: Flask, prefix: str) -> Dash:
         shown = {"title": page.question, "query": query or "", "redirect": page.redirect and page.redirect.href}
         if screen.address != address:
             shown |= {"mended": screen.address.href, "notice": screen.notice}
-        return screen.content, not page.polling, shown
+        return _as_json(screen.content), not page.polling, shown
 
     for function, source in (
         ("writeControls", Input({"key": ALL, "label": ALL}, "value")),

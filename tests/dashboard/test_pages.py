@@ -2,6 +2,8 @@ import csv
 import io
 import json
 import random
+import sys
+from types import ModuleType
 from urllib.parse import urlencode
 
 import numpy as np
@@ -227,3 +229,9 @@ def test_the_report_has_the_pages_words_and_its_provenance(client, shops_run):
         LINEAR,
     ):
         assert expected in report
+
+
+def test_a_page_is_served_while_another_thread_is_importing_pandas(client, monkeypatch):
+    expected = page_text(client, "/runs/shops")
+    monkeypatch.setitem(sys.modules, "pandas", ModuleType("pandas"))
+    assert page_text(client, "/runs/shops") == expected
