@@ -15,6 +15,7 @@ from tests.support import PAGE_NAMES, callback_body, fetch, server
 
 VIEWERS = 50
 SECONDS = 60
+PUBLIC_PAGES = [name for name in PAGE_NAMES if name != "review"]  # which needs a sign-in
 
 
 def view(url: str, seed: int, pause: float) -> list[float | None]:
@@ -24,7 +25,7 @@ def view(url: str, seed: int, pause: float) -> list[float | None]:
     while time.monotonic() < deadline:
         query = f"min.Production+year={pick.randint(2000, 2020)}&max.Mileage+(km)={pick.randint(50_000, 400_000)}"
         query += pick.choice(["", "&in.Fuel+type=Petrol", "&level=0.8", "&method=pooled", "&by=Seller"])
-        href, started = f"/runs/demo/{pick.choice(list(PAGE_NAMES))}?{query}", time.monotonic()
+        href, started = f"/runs/demo/{pick.choice(PUBLIC_PAGES)}?{query}", time.monotonic()
         try:
             failed = b"See all runs" in fetch(f"{url}/_dash-update-component", callback_body(href))
         except OSError:
