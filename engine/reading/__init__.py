@@ -51,16 +51,20 @@ def read_table(
     file are understood, and such a code is only noted.
     """
     notes = Notes()
-    sheets = [load_derived(path, reading, notes, sample_rows, is_first=not at) for at, path in enumerate(paths)]
+    loaded = [load_sheet(path, reading, notes, sample_rows) for path in paths]
+    sheets = [_derived(_context(each, loaded, reading, notes, sample_rows), not at) for at, each in enumerate(loaded)]
+    del loaded  # so that the columns which were replaced are freed
     return understand_sheets(sheets, reading, notes, numbers, keep, outcomes, sample_rows)
 
 
 def load_derived(path: Path, reading: Reading, notes: Notes, sample_rows: int | None, is_first: bool = True) -> Sheet:
     """With the columns that the settings derive and rename."""
     sheet = load_sheet(path, reading, notes, sample_rows)
-    return rename_columns(
-        derive_columns(_context(sheet, [], reading, notes, sample_rows)), reading.rename, must_apply=is_first
-    )
+    return _derived(_context(sheet, [], reading, notes, sample_rows), is_first)
+
+
+def _derived(context: Context, is_first: bool) -> Sheet:
+    return rename_columns(derive_columns(context), context.reading.rename, must_apply=is_first)
 
 
 def understand_sheets(

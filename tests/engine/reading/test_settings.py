@@ -19,6 +19,11 @@ def test_one_spec_serves_the_raw_file_and_the_clean_one(read, values, tmp_path):
     assert (raw.rows_read, raw.file_rows) == (3, [2])
 
 
+def test_another_file_settles_the_decimals_that_derive_sees(read, values):
+    both = read("a;b\n1.5;x\n2.25;y\n", "a;b\n1.500;x\n2.250;y\n", derive={"c": "a * 2"})
+    assert values(both)["c"] == [3, 4.5, 3, 4.5]
+
+
 def test_derive_sees_plain_numbers_as_numbers(read, values):
     assert values(read(RAW, derive={"half": "Price / 2"}))["half"] == [50, 100.5, 4500]
     assert values(read("a;b\n1,5;x\n-200;y\n", derive={"a": "a * 2"}, missing=["-200"]))["a"] == [3, None]
