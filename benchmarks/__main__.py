@@ -10,6 +10,7 @@ SECTIONS = {
     "sharpness": "Interval score against the reference recipe",
     "mending": "Mending",
     "predicting": "Predicting",
+    "classifiers": "Classifiers",
     "backtests": "Backtests",
     "watching": "Watching",
     "views": "Views",
@@ -20,7 +21,7 @@ SECTIONS = {
     "promises": "The statistics, by simulation",
     "dependence": "Dates and entities, by simulation",
 }
-NEED_REAL_DATA = {"whole_run", "sharpness", "watching"}
+NEED_REAL_DATA = {"classifiers", "whole_run", "sharpness", "watching"}
 
 
 def main() -> None:

@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 
 from coverlens.engine.core.errors import InputError
-from coverlens.engine.core.names import column_key, find_column
-from coverlens.engine.predicting.batches import beside
+from coverlens.engine.core.names import beside, column_key, find_column
 from coverlens.engine.reading.notes import Notes
 from coverlens.engine.reading.sheet import check_size, distinct_names
 from coverlens.engine.store.files import parquet_bytes
@@ -72,12 +71,12 @@ class Columns:
             raise InputError(f"The data must be a frame, a 2-D array or a path, and not a {type(data).__name__}.")
         frame = pl.DataFrame(frame)
         named = {column.name: _storable(column) for column in frame}
-        return cls(named, frame.columns, FrameKind(_library(data) if _library(data) == "pyarrow" else "polars"))
+        return cls(named, frame.columns, FrameKind(library_of(data) if library_of(data) == "pyarrow" else "polars"))
 
     def add(self, keyword: str, values: Any, keep_name: bool = False) -> str:
         """The name that the column gets: its own if that is free, or else the keyword."""
         values = self.lined_up(keyword, values)
-        shape: tuple[int, ...] = (len(values),) if _library(values) == "pyarrow" else np.shape(values)
+        shape: tuple[int, ...] = (len(values),) if library_of(values) == "pyarrow" else np.shape(values)
         if shape[1:] == (1,):
             values = np.asarray(values)[:, 0]
         elif len(shape) != 1:
@@ -148,7 +147,7 @@ def name_text(name: Any) -> str:
     return " ".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
 
 
-def _library(value: Any) -> str:
+def library_of(value: Any) -> str:
     return type(value).__module__.partition(".")[0]
 
 

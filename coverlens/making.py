@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from coverlens.class_arrays import names_columns, probability_columns, set_column, sets_by_level
 from coverlens.engine.building import pipeline
 from coverlens.engine.bundles import verifying
 from coverlens.engine.core.errors import InputError
@@ -20,7 +21,7 @@ from coverlens.engine.core.names import resolve_column
 from coverlens.engine.core.spec import ImportSpec, Reading, RunSpec, load_settings
 from coverlens.engine.reading import read_table
 from coverlens.engine.store import Store
-from coverlens.frames import Columns, FrameKind, as_file, name_text
+from coverlens.frames import Columns, FrameKind, as_file, library_of, name_text
 from coverlens.notebook import progress
 from coverlens.results import Audit
 
@@ -29,6 +30,7 @@ Data = Any
 Column = Any
 """A column's name, or one value for each row."""
 COLUMN_KEYS = "target", "actual", "lower", "upper", "predicted", "time", "origin", "group"
+CLASS_ARRAYS = {"set": set_column, "probability": probability_columns}
 RESHAPING_KEYS = "filter", "derive", "rename"
 
 
@@ -40,28 +42,38 @@ def audit(
     lower: Column = None,
     upper: Column = None,
     intervals: Any = None,
+    set: Any = None,
+    probability: Any = None,
+    classes: Any = None,
     level: float | Sequence[float] | None = None,
     by: Column | Sequence[Column] = None,
     name: str | None = None,
     **settings: Any,
 ) -> Audit:
-    """Audits intervals that were made elsewhere, as `coverlens import` does. Other keywords are spec keys.
+    """Audits a model's intervals, sets or probabilities, as `coverlens import` does. Other keywords are spec keys.
 
     A backtest needs no column names, and `truth` may be a frame of its true values.
     `intervals` stands for `lower` and `upper`: an array of shape (n, 2), or (n, 2, k) with k levels in `level`.
+    `set` and `probability` may be arrays of rows × classes, whose columns are `classes` or else the sorted labels.
     """
     levels = [None] if level is None else np.ravel(level).tolist()
-    keys = settings | {"actual": actual, "by": by, "name": name}
-    if intervals is None and len(levels) == 1:
-        return _make(ImportSpec, data, keys | {"lower": lower, "upper": upper, "level": levels[0]})
-    if intervals is None or lower is not None or upper is not None:
+    # A caller who writes intervals=… will try these plurals too.
+    sets, probability = settings.pop("sets", set), settings.pop("probabilities", probability)
+    keys = settings | {"actual": actual, "by": by, "name": name, "probability": probability, "classes": classes}
+    keys |= {"lower": lower, "upper": upper}
+    if sets is not None and intervals is None:
+        pairs = [{"set": each} for each in sets_by_level(sets, len(levels))]
+    elif intervals is None and len(levels) == 1:
+        pairs = [{}]
+    elif intervals is None or any(each is not None for each in (lower, upper, sets, probability)):
         raise InputError("Pass either intervals=…, or lower=… and upper=… with one level.")
-    pairs = _pairs(intervals, len(levels))
+    else:
+        pairs = _pairs(intervals, len(levels))
     # The first level goes last, so that the name means it.
     audits = [
         _make(ImportSpec, data, keys | pair | {"level": at}) for pair, at in zip(pairs[::-1], levels[::-1], strict=True)
     ]
-    return replace(audits[-1], _by_level={each.level: each.id for each in audits})
+    return replace(audits[-1], _by_level={each.level: each.id for each in audits} if audits[1:] else {})
 
 
 @worded_for("python")
@@ -75,7 +87,7 @@ def fit(
     name: str | None = None,
     **settings: Any,
 ) -> Audit:
-    """Fits CV+ intervals to a table and audits them, as `coverlens run` does. Other keywords are spec keys.
+    """Fits CV+ intervals or sets to a table and audits them, as `coverlens run` does. Other keywords are spec keys.
 
     An `estimator` object is cloned for each fold, and gets the frame as it is, without the target.
     """
@@ -159,7 +171,9 @@ def _as_files(data: Data, keys: dict[str, Any]) -> Iterator[tuple[dict[str, Any]
     by = list(by) if isinstance(by, list | tuple) or getattr(by, "inferred_type", None) else [by]
     columns = {key: keys[key] for key in COLUMN_KEYS if key in keys}
     names = [name_text(value) for value in (*columns.values(), *by) if _is_name(value)]
-    has_arrays, table = len(names) < len(columns) + len(by), None
+    arrays = {key: keys[key] for key in CLASS_ARRAYS if key in keys and not names_columns(keys[key], key)}
+    classes, keys = keys.get("classes"), {key: value for key, value in keys.items() if key != "classes"}
+    has_arrays, table = bool(arrays) or len(names) < len(columns) + len(by), None
     if _is_path(data) and has_arrays:
         reading = Reading.parse({key: keys[key] for key in keys.keys() & Reading.model_fields})
         keys = {key: value for key, value in keys.items() if key not in Reading.model_fields}
@@ -170,6 +184,8 @@ def _as_files(data: Data, keys: dict[str, Any]) -> Iterator[tuple[dict[str, Any]
         table = Columns.of(data, names)
         columns = {key: value if _is_name(value) else table.add(key, value) for key, value in columns.items()}
         by = [value if _is_name(value) else table.add("by", value) for value in by]
+        actual = name_text(columns.get("actual", ""))
+        columns |= {key: CLASS_ARRAYS[key](table, value, actual, classes) for key, value in arrays.items()}
     with tempfile.TemporaryDirectory() as folder:
         files = {key: as_file(keys[key], folder, f"{key} frame", names) for key in ("test", "truth") if key in keys}
         settings = keys | columns | files | {"by": by}
@@ -205,7 +221,7 @@ def _given_model(estimator: Any, spec: Any, data: Data, test: Data, table: Colum
 def _native(frame: Any) -> Any:
     from coverlens.engine.fitting.models.native import Native
 
-    library = type(frame).__module__.partition(".")[0]
+    library = library_of(frame)
     if hasattr(frame, "iloc"):
         labels = [label if isinstance(label, int | tuple) else str(label) for label in frame.columns.tolist()]
         return Native(library="pandas", labels=labels, dtypes=[*map(str, frame.dtypes)], is_understood=False)

@@ -93,8 +93,26 @@ class Audit:
         return self._frames.of(tables.subgroups(self._context(by=by, cross=cross)))
 
     def deciles(self) -> Any:
-        """A row for each tenth by predicted value, by width and by actual value."""
+        """A row for each tenth by predicted value, width and actual value; or by confidence and set size."""
         return self._frames.of(tables.deciles(self._context()))
+
+    def classes(self) -> Any:
+        """For sets, a row for each true class: `group`, `n`, `coverage`, `verdict`, `mean_size` and more."""
+        return self._frames.of(tables.classes(self._context()))
+
+    def confusion(self) -> Any:
+        """For sets, a row for each true `class` and each `other` that its sets hold. The most confused first."""
+        return self._frames.of(tables.confused(self._context()))
+
+    def chances(self, by: str | None = None) -> Any:
+        """Whether the probabilities come true, overall and in each group: `stated`, `observed`, `verdict` and more."""
+        return self._frames.of(tables.probabilities(self._context(by=by)))
+
+    def reliability(self, label: Any = None) -> Any:
+        """A row for each tenth by the probability of a class: `stated`, `observed` and its error bar."""
+        return self._frames.of(
+            tables.reliability_curve(self._context(**{"class": None if label is None else str(label)}))
+        )
 
     def models(self) -> Any:
         """For a backtest, a row for each model, the best first: `wis`, its parts, `coverage`, `verdict` and more."""
@@ -105,7 +123,7 @@ class Audit:
         return self._frames.of(tables.over_time(self._context(period=period)))
 
     def rows(self) -> Any:
-        """The audited rows in their order, with `actual`, `lower` and `upper`. A pandas frame keeps its index."""
+        """The audited rows in their order, with `actual` and the answer. A pandas frame keeps its index."""
         selection = self._context().selection
         return self._frames.of(export_rows(selection), selection.run.file_rows()[export_positions(selection)])
 
@@ -223,7 +241,7 @@ class Audit:
 
     @worded_for("python")
     def predict(self, new: Any, trust: str | Sequence[str] = ()) -> Any:
-        """The frame or file as it came, with `lower`, `upper` and the cautions. It needs no target."""
+        """The frame or file as it came, with `lower` and `upper`, or `set`, and the cautions. It needs no target."""
         predictor = predicting.predictor_of(self._context(), self._trusted.union(Trust.parse({"trust": trust}).trust))
         with progress() as report:
             if isinstance(new, str | os.PathLike):

@@ -27,6 +27,7 @@ from coverlens.engine.queries.context import RunContext
 from coverlens.engine.queries.formats import to_json
 from coverlens.engine.queries.saving import save
 from coverlens.engine.queries.tables import subgroup_column
+from coverlens.engine.runs.columns import is_class
 
 
 def save_report(context: RunContext, output: Path) -> None:
@@ -64,6 +65,7 @@ def report_html(context: RunContext) -> str:
     return templates.get_template("report.html").render(
         name=context.entry.name,
         target=context.run.about.target,
+        answers=context.run.words.plural,
         styles=Markup("\n".join(path.read_text("utf-8") for path in sorted(ASSETS.glob("*.css")))),
         content=_to_html(content),
         scripts=[Markup(script) for script in scripts],
@@ -74,7 +76,9 @@ def report_html(context: RunContext) -> str:
 def _printed(declared: RunPage, context: RunContext) -> Iterator[Page]:
     if declared.name == "subgroups":
         asked = {key: context.address.get(key) for key in ("by", "cross")}
-        views = [asked] * any(asked.values()) + [{"by": name, "cross": None} for name in context.run.about.audited]
+        views = [asked] * any(asked.values()) + [
+            {"by": name, "cross": None} for name in context.run.about.audited if not is_class(context.run, name)
+        ]
         printed = set()
         for view in views:
             own = replace(context, address=context.address.changed(dict(view)))

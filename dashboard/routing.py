@@ -106,7 +106,7 @@ def _explained(error: CoverlensError, address: Address, name: str, keys: list[st
     drop = blocks.link(f"Drop {name}", address.without(keys), "button primary")
     declared = run_page_at(address) if address.path[:1] == ("runs",) and address.path[1:] else _site_page_at(address)
     page = problem_page(error, address, None, drop)
-    return replace(page, question=declared.question) if declared else page
+    return replace(page, question=declared.question.format("predictions")) if declared else page
 
 
 def problem_page(error: CoverlensError, address: Address, context: RunContext | None, way: Node = None) -> Page:

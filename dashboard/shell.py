@@ -86,7 +86,7 @@ def _run_bar(visitor: Visitor, context: RunContext, has_figures: bool) -> Node:
         )
     pinned = address.at("runs", context.entry.id, *rest).changed(edit=None, page=address.get("page"))
     report = address.carried_to("api", "runs", context.entry.id, "report.html")
-    report = report.changed({key: address.get(key) for key in ("by", "cross", "x", "period", "series")})
+    report = report.changed({key: address.get(key) for key in ("by", "cross", "x", "period", "series", "class")})
     download = html.A("Download", href=report.href, className="button", title="This audit as a report")
     manage = manage_menu(context.entry, "runs", address) if visitor.can_edit else None
     share = [

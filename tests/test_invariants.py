@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 import shutil
 from urllib.parse import urlencode
 
@@ -20,6 +21,8 @@ from coverlens.engine.sources import SOURCES, source_of
 from coverlens.engine.sources.source import BoundsRule
 from coverlens.engine.store import Store
 from tests import support
+from tests.simulated_classes import COLUMNS, SHY_OF_FISH, features, pets, stated
+from tests.simulated_classes import finished as with_sets
 from tests.simulated_forecasts import daily, hub
 from tests.support import LINEAR, ROOT, client_for, days, forecasts, open_run, page_text, page_tree, shops
 
@@ -72,6 +75,37 @@ def batch_for_format_1():
     return old.add(rows.with_columns(pl.col("day").dt.offset_by("10y"))).id
 
 
+def classified(frame, **settings):
+    settings = {"estimator": "sklearn.linear_model.LogisticRegression", "by": ["town", "age"]} | settings
+    return coverlens.fit(features(frame), "pet", **settings)
+
+
+def shy(count=4000, seed=0):
+    """Short for one class, and in one town."""
+    frame = pets(count, seed)
+    return stated(frame, SHY_OF_FISH, np.where(frame["town"] == "oak", 2.5, 1))
+
+
+def chances(frame, **settings):
+    return coverlens.audit(frame, actual="pet", probability=COLUMNS, **settings)
+
+
+def dated_chances():
+    """With rows that wait, and rows that lack a probability."""
+    row = pl.int_range(pl.len())
+    return shy().with_columns(
+        day=days(np.arange(4000) // 20), pet=pl.when(row < 3900).then("pet"), p_cat=pl.when(row % 50 > 0).then("p_cat")
+    )
+
+
+def sets(**settings):
+    return coverlens.audit(with_sets(shy()), actual="pet", set="guess", level=0.9, **settings)
+
+
+def with_a_new_class(frame):
+    return frame.with_columns(pet=pl.when(pl.int_range(pl.len()) % 30 == 0).then(pl.lit("newt")).otherwise("pet"))
+
+
 KINDS = {
     "fitted": lambda: fitted(shops(6000)),
     "calibrated, with copies": lambda: fitted(pl.concat([shops(3000), shops(3000)[:900]]), calibrate="kind"),
@@ -98,6 +132,21 @@ KINDS = {
     "point predictions": points,
     "mended point predictions": lambda: coverlens.open(points()).mend(name="d").id,
     "mended from format 1": lambda: coverlens.open(FORMAT_1_IMPORT).mend(by="shop", name="e").id,
+    "classified": lambda: classified(pets(2000), estimator=None).id,
+    "classified forward, by class": lambda: (
+        classified(pets(4000).with_columns(day=days(np.arange(4000) // 8)), calibrate="pet", method="aps").id
+    ),
+    "classified, mended, with a batch": lambda: (
+        classified(pets(5000)).mend(by=["pet", "town"], name="j").add(with_a_new_class(features(pets(600, 1)))).id
+    ),
+    "probabilities": lambda: chances(shy()).id,
+    "probabilities, dated, with a batch": lambda: (
+        chances(dated_chances(), name="k").add(with_a_new_class(shy(600, 1)).with_columns(day=days([201] * 600))).id
+    ),
+    "mended probabilities": lambda: chances(shy()).mend(name="l").id,
+    "tracked probabilities": lambda: chances(dated_chances()).mend(track=True, name="m").id,
+    "finished sets": lambda: sets().id,
+    "mended sets, with a batch": lambda: sets().mend(name="n").add(with_a_new_class(with_sets(shy(600, 1)))).id,
     "fitted in format 1": lambda: "fitted",
     "imported in format 1": lambda: FORMAT_1_IMPORT,
 }
@@ -136,14 +185,19 @@ def test_every_source_is_among_the_kinds(shared):
 def test_counts_add_up_and_match_the_rows(view):
     _, _, run, audit, _ = view
     rows, overall = audit.rows(), audit.overall
-    covered = rows["actual"].is_between(rows["lower"], rows["upper"]).sum()
+    first, second = run.words.sides
+    if run.about.classes:
+        covered = rows["set"].str.split("|").list.contains(rows["actual"]).sum()
+        assert overall.empty == (rows["set"] == "").sum()
+    else:
+        covered = rows["actual"].is_between(rows["lower"], rows["upper"]).sum()
     assert (overall.n, overall.covered) == (rows.height, covered)
-    assert overall.covered + overall.below + overall.above == overall.n
+    assert overall.covered + vars(overall)[first] + vars(overall)[second] == overall.n
     tables = [audit.groups(name) for name in run.about.audited] + audit.deciles().partition_by("by")
     assert len(tables) > 3
     tables += [audit.over_time().filter(pl.col("n") > 0)] if run.about.time else []
     for table in tables:
-        assert table.select("n", "covered", "below").sum().row(0) == (overall.n, covered, overall.below)
+        assert table.select("n", "covered", first).sum().row(0) == (overall.n, covered, vars(overall)[first])
         assert (
             table["coverage"].is_between(table["ci_low"], table["ci_high"]) & (table["n_effective"] <= table["n"])
         ).all()
@@ -194,12 +248,22 @@ def test_findings_open_their_rows_under_any_filter_and_level(shared):
     (_, client, runs), random, kinds = shared, np.random.default_rng(0), set()
     for run in runs.values():
         for _ in range(6):
-            is_fitted = run.about.source == "fitted"
+            is_fitted = source_of(run).can("folds")
             view = {"level": random.choice([0.5, 0.8, 0.95]), "evidence": random.choice(["all", None])}
             audit = coverlens.open(run.id).at(**view if is_fitted else {})
             audit = audit.where(dict(random_filters(random, run, audit.rows())))
             kinds |= assert_links_open_their_rows(client, run, audit)
-    assert kinds >= {"group", "weak-spot", "decile", "unanswered", "unbounded", "crossed", "unjudged", "drift"}
+    assert kinds >= {
+        "group",
+        "weak-spot",
+        "decile",
+        "unanswered",
+        "unbounded",
+        "crossed",
+        "unjudged",
+        "drift",
+        "chances",
+    }
 
 
 def test_page_api_command_line_python_and_report_agree(view):
@@ -236,12 +300,24 @@ def test_predicting_the_held_out_rows_gives_the_stored_bounds(shared, tmp_path):
             continue
         audit = coverlens.open(run.id)
         rows = audit.rows()
-        predicted = audit.predict(
-            support.write(rows.drop("actual", "lower", "upper", run.about.target), tmp_path, "new.csv")
-        )
-        assert predicted.select("lower", "upper").to_numpy() == pytest.approx(
-            rows.select("lower", "upper").to_numpy(), abs=1e-9
-        ), kind
+        answers = list(run.words.columns)
+        predicted = audit.predict(support.write(rows.drop("actual", *answers, run.about.target), tmp_path, "new.csv"))
+        if run.about.classes:
+            # An audited probability is calibrated on some of the other rows, and a new one on all.
+            least = 0.85 if run.root.about.source == "probabilities" else 1
+            assert (predicted["set"] == rows["set"]).mean() >= least, kind
+        else:
+            assert predicted[answers].to_numpy() == pytest.approx(rows[answers].to_numpy(), abs=1e-9), kind
+
+
+def test_no_page_of_sets_speaks_of_intervals(shared):
+    _, client, runs = shared
+    for run in (each for each in runs.values() if each.about.classes):
+        for page in RUN_PAGES:
+            said = page_text(client, f"/runs/{run.id}/{page.name}").lower()
+            assert page.needs in ("widths", "models") or not re.findall(".{0,40}(?:interval|width).{0,20}", said), (
+                page.name
+            )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -255,5 +331,8 @@ def test_a_bundle_verifies_and_its_spec_makes_the_run_again(shared, tmp_path, ki
     again = json.loads(support.coverlens(tmp_path / "elsewhere", *command, "--json", cwd=tmp_path).stdout)["overall"]
     made_again = run.root if run.about.features else run.base
     expected = plain(own_summary(made_again, BoundsRule.own(made_again)).overall)
-    keys = ("n",) if kind == "fitted in format 1" else ("n", "covered", "mean_width")  # its model has changed since
+    keys = (
+        ("n",) if kind == "fitted in format 1" else ("n", "covered", run.words.mean_size)
+    )  # its model has changed since
+    keys = ("n", "brier") if kind == "probabilities, dated, with a batch" else keys  # all rows now calibrate
     assert [again[key] for key in keys] == pytest.approx([expected[key] for key in keys])

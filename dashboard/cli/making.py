@@ -1,6 +1,7 @@
 """Commands that add to the store. Each flag is the spec key of the same name."""
 
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument
@@ -17,7 +18,7 @@ from coverlens.engine.store.shelf import Shelf
 
 @o.flags_of(RunSpec)
 def run(source: o.DataOrSpec, as_json: o.Json = False, **flags: Any) -> None:
-    """Fit intervals to a table, and audit them."""
+    """Fit intervals, or sets of classes, to a table, and audit them."""
     _audit(RunSpec.parse(load_settings(source, flags)), as_json)
 
 
@@ -27,7 +28,10 @@ def import_predictions(
     as_json: o.Json = False,
     **flags: Any,
 ) -> None:
-    """Audit intervals that were made elsewhere, or a backtest as its tool wrote it."""
+    """Audit intervals, sets or probabilities that were made elsewhere, or a backtest as its tool wrote it."""
+    if flags["probability"]:  # one flag may be followed by all its classes
+        pairs = [each for each in sources[1:] if "=" in each and not Path(each).exists()]
+        sources, flags["probability"] = [each for each in sources if each not in pairs], [*flags["probability"], *pairs]
     _audit(ImportSpec.parse(load_settings(sources[0], flags | {"more_data": sources[1:]})), as_json)
 
 

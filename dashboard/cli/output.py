@@ -16,6 +16,7 @@ from coverlens.engine.store.entry import Entry
 
 MOST_FINDINGS = 15
 WIDTH = 100
+CHANCE_SCORES = {"brier": "Brier score", "log_loss": "Log loss"}
 
 
 def printable(text: str) -> str:
@@ -45,9 +46,14 @@ def print_summary(summary: Summary, entry: Entry, as_json: bool, with_notes: boo
         f"  Coverage        {wording.figure_with_bar(vars(overall))} of {overall.n:,} rows, for "
         f"{level_text(summary.level)} promised"
     )
-    print(f"  Misses          {overall.below:,} below, {overall.above:,} above")
-    print(f"  Mean width      {amount(overall.mean_width)}")
-    print(f"  Interval score  {amount(overall.interval_score)} ({summary.method})")
+    words, figures = summary.words, vars(overall)
+    lines = {
+        "Misses": ", ".join(f"{figures[side]:,} {side}" for side in words.sides),
+        f"Mean {words.size}": amount(figures[words.mean_size]),
+        f"{words.noun.capitalize()} score": f"{amount(figures[words.score])} ({summary.method})",
+    }
+    lines |= {name: amount(figures[key], 4) for key, name in CHANCE_SCORES.items() if figures[key] is not None}
+    print(*(f"  {name:<16}{value}" for name, value in lines.items()), sep="\n")
     if data["rows_waiting"]:
         print(f"  Waiting         {counted(data['rows_waiting'], 'row')} with no true value yet")
     if summary.models[1:]:

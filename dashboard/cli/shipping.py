@@ -28,7 +28,7 @@ def predict(
     output: o.Output,
     **flags: Any,
 ) -> None:
-    """Write new rows with their intervals, as .parquet or .csv."""
+    """Write new rows with their intervals or sets, as .parquet or .csv."""
     from coverlens.engine.queries.predicting import predictor_in, predictor_of, save_predictions
 
     store, trusted = Store(), flags.pop("trust") or ()

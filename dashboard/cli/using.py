@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @o.flags_of(ViewSpec, "model", "level", "method", "calibrate", "filter")
 def export(run: o.RunName, output: o.Output, **flags: Any) -> None:
-    """Write the held-out rows with their intervals, as .parquet or .csv; or a mended run's margins, as .json."""
+    """Write the held-out rows with their answers, as .parquet or .csv; or a mended run's margins, as .json."""
     from coverlens.engine.queries.predicting import save_margins
     from coverlens.engine.queries.saving import save_rows
 

@@ -69,7 +69,7 @@ def dot_plot(
                 "ticktext": [*x["ticktext"][:kept], "small<br>groups"],
             }
         return figure(traces, x, share, shapes=shapes, showlegend=True)
-    return figure(traces, share, _down(labels), _height(rows), shapes=shapes, showlegend=True)
+    return figure(traces, share, down_axis(labels), _height(rows), shapes=shapes, showlegend=True)
 
 
 def before_and_after(rows: Sequence[Row], view: View) -> Figure:
@@ -112,10 +112,10 @@ def grid(rows: Sequence[Row], down: Sequence[str], across: Sequence[str], links:
         "xgap": 2,
         "ygap": 2,
     }
-    return figure([trace], label_axis(across, side="top"), _down(down), 60 + 30 * len(down), plot_bgcolor=CLEAR)
+    return figure([trace], label_axis(across, side="top"), down_axis(down), 60 + 30 * len(down), plot_bgcolor=CLEAR)
 
 
-def _down(labels: Sequence[str]) -> dict[str, Any]:
+def down_axis(labels: Sequence[str]) -> dict[str, Any]:
     return label_axis(labels, range=[len(labels) - 0.4, -0.6], ticklabelstandoff=6)
 
 

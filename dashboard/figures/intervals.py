@@ -68,11 +68,14 @@ def _scale(intervals: pl.DataFrame, target: str) -> tuple[Callable[[float], floa
     return place, axis(f"{target} (log scale)", tickvals=list(map(place, ticks)), ticktext=list(map(amount, ticks)))
 
 
+def diagonal(ends: list[float], name: str) -> dict:
+    return series(ends, ends, [], name=name, mode="lines", line={"color": GREY, "width": 1.5, "dash": "dash"})
+
+
 def promise(curve: pl.DataFrame) -> Figure:
     levels = curve["level"].to_list()
     hover = [f"Promised {level_text(a)}<br>Held {percent(c)} of {counted(n, 'row')}" for a, n, c in curve.rows()]
-    ends = [min(0.5, *levels), 1]
-    ideal = series(ends, ends, [], name="As promised", mode="lines", line={"color": GREY, "width": 1.5, "dash": "dash"})
+    ideal = diagonal([min(0.5, *levels), 1], "As promised")
     observed = series(levels, curve["coverage"].to_list(), hover, name="Observed")
     return figure([ideal, observed], share_axis("Promised"), share_axis("Observed"))
 

@@ -31,12 +31,10 @@ COLUMNS = (
         "score_change",
         "Score",
         lambda row: NO_VALUE if row["score_change"] is None else f"{row['score_change']:+,.1%}",
-        hint="the change in width plus the penalty for misses; lower is better",
+        hint="the change in size plus the penalty for misses; lower is better",
     ),
     grid.count_column("n_a", "Rows A"),
     grid.count_column("n_b", "Rows B"),
-    grid.amount_column("mean_width_a", "Width A"),
-    grid.amount_column("mean_width_b", "Width B"),
 )
 
 
@@ -63,13 +61,16 @@ def page(visitor: Visitor, address: Address) -> Page:
     comparison = comparison_at(visitor, address)
     changes, (a, b) = comparison.table, (side.run for side in comparison.sides)
     rows = changes.slice(address.page_start(changes.height), PAGE_SIZE).to_dicts()
+    sizes = [
+        grid.amount_column(f"{a.words.mean_size}_{key}", f"{a.words.size.capitalize()} {key.upper()}") for key in "ab"
+    ]
     groups = blocks.section(
         "Group by group",
         "A change must survive a correction for the number of groups. A clearly higher score is worse, and so is "
         "coverage that falls under the tolerance.",
         blocks.sentences(notes(comparison)),
         _picture(comparison),
-        grid.table("Changes by group", rows, COLUMNS),
+        grid.table("Changes by group", rows, [*COLUMNS, *sizes]),
         grid.footer(lambda kind: pinned.at("api", f"compare.{kind}"), address, changes.height),
     )
     simulated = simulated_label() if a.about.simulated or b.about.simulated else None

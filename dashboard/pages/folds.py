@@ -27,17 +27,12 @@ FOLD_COLUMNS = (
         lambda row: f"{percent(row['chance_low'])} to {percent(row['chance_high'])}",
         hint="where 19 folds in 20 would fall through sampling alone",
     ),
-    grid.MEAN_WIDTH,
+)
+PINBALL_COLUMNS = (
     grid.amount_column("pinball_lower", "Pinball, lower", "the bound's own error"),
     grid.amount_column("pinball_upper", "Pinball, upper"),
-    grid.amount_column("q_hat", "q̂", "the margin that the other folds' errors add to each bound"),
 )
-SWEEP_COLUMNS = (
-    grid.count_column("k", "k"),
-    grid.percent_column("coverage", "Held-out coverage"),
-    grid.ERROR_BAR,
-    grid.MEAN_WIDTH,
-    grid.SCORE,
+SPREAD_COLUMNS = (
     grid.percent_column("fold_spread", "Fold spread", "the standard deviation of the folds' coverage"),
     grid.percent_column("chance_spread", "By luck alone"),
 )
@@ -52,12 +47,19 @@ def page(context: RunContext) -> Page:
     drawing = figures.fold_dots(
         folds["fold"].to_list(), folds["coverage"].to_list(), spread.mean, luck, share_axis("Coverage"), percent
     )
+    has_bounds = context.source.can("widths")
+    q_hat = (
+        "the margin that the other folds' errors add to each bound"
+        if has_bounds
+        else "the highest score that a set admits"
+    )
+    shown = [*FOLD_COLUMNS, grid.mean_size(context.run.words), *PINBALL_COLUMNS * has_bounds]
     per_fold = blocks.section(
         f"Each of the {k} folds" if folds.height == k else f"The {folds.height} of {k} folds that have such rows",
         "Each fold's training rows are judged by models that never saw them, calibrated on the other folds. The line "
         "is their mean, and the band is where sampling alone would scatter them.",
         chart("folds", drawing, "Coverage of each fold"),
-        grid.table("Folds", folds.to_dicts(), FOLD_COLUMNS),
+        grid.table("Folds", folds.to_dicts(), [*shown, grid.amount_column("q_hat", "q̂", q_hat)]),
         grid.footer(lambda kind: context.api(f"folds.{kind}")),
     )
     if swept:
@@ -71,7 +73,8 @@ def page(context: RunContext) -> Page:
     start = context.address.bare("actions", "runs", context.run.id, "sweep")
     pending = blocks.section(
         "With other numbers of folds",
-        "Refitting with k from 2 to 20 shows how coverage, width and the folds' spread depend on k. It runs once, in "
+        f"Refitting with k from 2 to 20 shows how coverage, {context.run.words.size} and the folds' spread depend "
+        "on k. It runs once, in "
         "the background, and is kept with the run.",
         *background_status(job, start, current_visitor().can_edit),
     )
@@ -88,7 +91,9 @@ def _answer(spread: FoldSpread) -> str:
 
 
 def _across_k(context: RunContext, k: int) -> Node:
-    sweep = tables.sweep(context)
+    sweep, words = tables.sweep(context), context.run.words
+    shown = [grid.count_column("k", "k"), grid.percent_column("coverage", "Held-out coverage"), grid.ERROR_BAR]
+    shown += [grid.mean_size(words), grid.score(words), *SPREAD_COLUMNS]
     ks = sweep["k"].to_list()
     lacking = [str(each) for each in tables.sweep_record(context).document("folds") if each not in ks]
     too_many = f" With k = {listed(lacking, 'or')}, a fold has too few rows to calibrate at this level." * bool(lacking)
@@ -96,7 +101,7 @@ def _across_k(context: RunContext, k: int) -> Node:
     spreads = {"Observed": sweep["fold_spread"].to_list(), "By luck alone": sweep["chance_spread"].to_list()}
     plots: list[tuple[Any, ...]] = [
         ("Held-out coverage", {"Coverage": sweep["coverage"].to_list()}, share_axis, percent),
-        ("Mean width", {"Width": sweep["mean_width"].to_list()}, amount_axis, amount),
+        (f"Mean {words.size}", {words.size.capitalize(): sweep[words.mean_size].to_list()}, amount_axis, amount),
         ("Spread between folds", spreads, share_axis, percent),
     ]
     charts = [
@@ -105,9 +110,9 @@ def _across_k(context: RunContext, k: int) -> Node:
     ]
     return blocks.section(
         "With other numbers of folds",
-        "More folds give each model more rows, and so usually tighter intervals, but make each fold's figure noisier."
-        + too_many,
+        f"More folds give each model more rows, and so usually {words.smaller} {words.plural}, but "
+        "make each fold's figure noisier." + too_many,
         blocks.side_by_side(*charts),
-        grid.table("Across k", sweep.to_dicts(), SWEEP_COLUMNS),
+        grid.table("Across k", sweep.to_dicts(), shown),
         grid.footer(lambda kind: context.api(f"sweep.{kind}")),
     )

@@ -56,7 +56,13 @@ def _column(context: RunContext, number: int, table: pl.DataFrame) -> Node:
     undrawn = table.height - sum(len(pool.condition.values) if pool and row.get("pooled") else 1 for row in rows)
     rest = f" {counted(undrawn, 'other group')} not drawn." if undrawn else ""
     caption = _vouched(table.to_dicts(), context.selection.count) + rest
-    return _panel(f"glance-{number}", name, context.page("subgroups").changed(by=name), drawing, caption)
+    return _panel(
+        f"glance-{number}",
+        name,
+        context.page("classes") if columns.is_class(context.run, name) else context.page("subgroups").changed(by=name),
+        drawing,
+        caption,
+    )
 
 
 def _deciles(context: RunContext, rows: list[Row]) -> Node:

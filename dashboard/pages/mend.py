@@ -11,21 +11,34 @@ from coverlens.engine.audit.remedy import Remedy, remedy, tracks
 from coverlens.engine.audit.summary import summarise
 from coverlens.engine.core.address import PAGE_SIZE
 from coverlens.engine.core.text import amount, counted, is_among
+from coverlens.engine.core.words import Words
 from coverlens.engine.queries.context import RunContext
 from coverlens.engine.runs import columns
 from coverlens.engine.runs.clock import has_clock
 from coverlens.engine.sources.mended import Mended
 
 MOST_LISTED = 8
-BEFORE_AND_AFTER = (
+FOR_CHANCES = (
+    "A class is in a set if its conformal p-value is over α, less the sum of the lines that it and its row meet. Less "
+    "than zero makes sets smaller."
+)
+FOR_FINISHED_SETS = (
+    "Finished sets only grow. A class joins one if the lines that it and its row meet add up to at least 1, less how "
+    "often it was the true class when such sets lacked it."
+)
+COVERAGE_COLUMNS = (
     grid.percent_column("coverage_before", "Before"),
     grid.percent_column("coverage", "After"),
     grid.ROWS,
     grid.verdict_column("verdict_before", "Verdict before"),
     grid.verdict_column("verdict", "Verdict after"),
-    grid.amount_column("mean_width_before", "Width before"),
-    grid.amount_column("mean_width", "Width after"),
 )
+
+
+def _before_and_after(words: Words) -> list[grid.Column]:
+    size = words.size.capitalize()
+    before = grid.amount_column(f"{words.mean_size}_before", f"{size} before")
+    return [*COVERAGE_COLUMNS, before, grid.amount_column(words.mean_size, f"{size} after")]
 
 
 def page(context: RunContext) -> Page:
@@ -74,7 +87,10 @@ def groups_section(context: RunContext, result: Remedy, title: str, explanation:
         grid.table(
             "Before and after",
             rows,
-            [grid.text_column("group", rows[0]["column"] if is_one_column else "Group"), *BEFORE_AND_AFTER],
+            [
+                grid.text_column("group", rows[0]["column"] if is_one_column else "Group"),
+                *_before_and_after(context.run.words),
+            ],
         ),
         grid.footer(lambda kind: context.api(f"{file}.{kind}"), context.address, groups.height),
     )
@@ -88,7 +104,7 @@ def _places(context: RunContext, result: Remedy) -> Node:
         "What was short",
         f"Judged on rows that the margins were not learned from. {target_legend(context.view)}",
         chart("places", before_and_after(rows[:PAGE_SIZE], context.view), "Each shortfall, before and after"),
-        grid.table("Shortfalls", rows, [grid.text_column("group", "Where"), *BEFORE_AND_AFTER]),
+        grid.table("Shortfalls", rows, [grid.text_column("group", "Where"), *_before_and_after(context.run.words)]),
     )
 
 
@@ -96,7 +112,7 @@ def _tracking(context: RunContext) -> Node:
     if not isinstance(source := context.source, Mended) or not source.margins().tracking:
         return None
     explanation = (
-        "Each bound follows the recent misses on its side. The figures replay that over the history: a "
+        "The margins follow the recent misses. The figures replay that over the history: a "
         "forecast's margin "
         "uses only true values dated before it was made. Add each batch, and predictions use the latest margins."
     )
@@ -116,19 +132,27 @@ def _margins(context: RunContext) -> Node:
     explanation = (
         f"A row's bounds move out by the sum of the lines that it meets, {unit}. Less than zero moves them in."
     )
+    ends = {"lower": "Lower", "upper": "Upper"}
+    if context.source.can("sets"):
+        ends = {"upper": "Margin"}
+        explanation = FOR_FINISHED_SETS if margins.companions else FOR_CHANCES
     if margins.tracking and not rows and not margins.before.calibrate:
         latest = margins.tracking
         share = " of the interval's width" if latest.least_width else ""
         explanation = (
             f"As they stand, the lower bound moves out by {amount(latest.lower)} and the upper by "
             f"{amount(latest.upper)}{share}."
+            if "lower" in ends
+            else f"As it stands, the margin is {amount(latest.upper)}."
         )
     elif not rows:
-        explanation = f"Each group of {margins.before.calibrate} is calibrated on its own out-of-fold errors."
-    elif len(margins.terms) > len(rows):
-        explanation += f" The file has all {len(margins.terms):,}."
+        explanation = f"Each group of {margins.before.calibrate} is calibrated on the errors of its own other rows."
+    else:
+        first = f"First, each group of {margins.before.calibrate} is calibrated on its own. "
+        explanation = first * bool(margins.before.calibrate) + explanation
+        explanation += f" The file has all {len(margins.terms):,}." * (len(margins.terms) > len(rows))
     shown = [grid.text_column("where", "Where")]
-    shown += [grid.Column(end, end.capitalize(), lambda row, end=end: amount(row[end])) for end in ("lower", "upper")]  # type: ignore[misc]
+    shown += [grid.amount_column(end, title) for end, title in ends.items()]
     table = grid.table("Margins", rows, [*shown, grid.count_column("learned_from", "Learned from")]) if rows else None
     parent = context.run.about.parent
     is_there = context.is_insider and parent in context.store.runs

@@ -23,6 +23,7 @@ from coverlens.engine.core.spec import DataSpec, ImportSpec, Reading, RunSpec, S
 from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import counted, level_text
 from coverlens.engine.reading import read_table
+from coverlens.engine.reading.classes import as_classes, in_order
 from coverlens.engine.reading.forecasts.names import is_backtest
 from coverlens.engine.sources.source import USUAL_LEVELS
 from coverlens.engine.store.jobs import JobKind
@@ -44,6 +45,11 @@ class Mode:
     def takes(self, key: str) -> bool:
         return key in self.spec.model_fields
 
+    @property
+    def states_level(self) -> bool:
+        """Whether the file's answers were made for a level, which only their owner knows."""
+        return self.job == "import" and bool(self.required) and "probability" not in self.required
+
 
 MODES = {
     "fit": Mode("run", RunSpec, "A table to predict from", "the column to predict", ("target",)),
@@ -54,8 +60,14 @@ MODES = {
     "points": Mode(
         "import", ImportSpec, "Point predictions", "the actual value and its prediction", ("actual", "predicted")
     ),
+    "sets": Mode("import", ImportSpec, "Sets of classes", "the true class and its set", ("actual", "set")),
+    "probabilities": Mode(
+        "import", ImportSpec, "Probabilities", "the true class and its probabilities", ("actual", "probability")
+    ),
     "study": Mode("study", StudySpec, "For a fold study", "the column to predict", ("target",)),
 }
+CLASS_OF, MOST_CLASSES = "class.", 50
+TASKS = {"": "Work it out", "regression": "Intervals", "classification": "Sets of classes"}
 LAYOUT_KEYS = "actual", "quantile", "value", "model_column", "horizon"
 LISTS = {"by": "Choose for me", "drop": "Nothing", "features": "All usable columns"}
 
@@ -66,10 +78,12 @@ def job_request(visitor: Visitor, address: Address) -> tuple[JobKind, dict[str, 
     for key in mode.required:
         if not (address.get(key) or (key == "actual" and address.get("truth"))):
             raise InputError(f"Choose a column for “{_label(key)}” first.")
-    if mode.job == "import" and mode.required and not address.get("level"):
-        raise InputError("Say which level the intervals are to promise, such as 95%.")
-    chosen: dict[str, Any] = {key: address.get(key) for key in (*mode.required, "group", "time", "origin")}
+    if mode.states_level and not address.get("level"):
+        raise InputError("Say which level they are to promise, such as 95%.")
+    chosen: dict[str, Any] = {key: address.get(key) for key in (*mode.required, "group", "time", "origin", "task")}
     chosen |= {key: address.all(key) for key in LISTS} | {"level": address.number("level")}
+    if "probability" in mode.required:
+        chosen["probability"] = [[address.get(CLASS_OF + name) or "", name] for name in address.all("probability")]
     if not mode.required:
         chosen |= {key: address.get(key) for key in (*LAYOUT_KEYS, "horizon_days")}
     if mode.takes("truth") and address.get("truth"):
@@ -83,7 +97,7 @@ def job_request(visitor: Visitor, address: Address) -> tuple[JobKind, dict[str, 
 def page(visitor: Visitor, address: Address) -> Page:
     visitor.require_editor()
     if not address.get("upload"):
-        answer = "Bring a table to predict from, intervals that your own model has made, or a backtest."
+        answer = "Bring a table to predict from, the intervals, sets or probabilities of your own model, or a backtest."
         return Page(answer, [_drop_zone(address)])
     failure = next((job.error for job in visitor.audits() if job.id == address.get("failed")), None)
     try:
@@ -158,7 +172,14 @@ def _form(visitor: Visitor, address: Address, table: Table, path: Path, opened: 
     numbers_first = sorted(names, key=lambda name: table.kinds[name] != "number")
     modes = [(each.title, address.changed(mode=key), each is mode) for key, each in MODES.items()]
     required = [
-        controls.select(_label(key), key, numbers_first, address.get(key), style="wide") for key in mode.required
+        controls.select(
+            _label(key),
+            key,
+            numbers_first,
+            address.all(key) if key == "probability" else address.get(key),
+            style="wide",
+        )
+        for key in mode.required
     ]
     lists = [
         controls.select(_label(key), key, names, address.all(key), hint, style="wide")
@@ -172,8 +193,10 @@ def _form(visitor: Visitor, address: Address, table: Table, path: Path, opened: 
         controls.toolbar(
             *required,
             _level_control(address, mode),
+            controls.select(_label("task"), "task", TASKS, address.get("task") or "") if mode.takes("task") else None,
             controls.text_box(_label("name"), "name", address.get("name"), path.stem),
         ),
+        _classes_of_columns(address, table) if "probability" in mode.required else None,
         _truth(visitor, address) if mode.takes("truth") else None,
         controls.toolbar(*lists),
         _unit_controls(address, table, mode),
@@ -188,6 +211,19 @@ def _form(visitor: Visitor, address: Address, table: Table, path: Path, opened: 
             ),
             html.Button("Choose another file", className="plain quiet", **_takes_a_file(address)),
         ),
+    )
+
+
+def _classes_of_columns(address: Address, table: Table) -> Node:
+    actual = table.columns.get(address.get("actual") or "")
+    if actual is None or not 0 < len(labels := in_order(as_classes(actual).drop_nulls().unique())) <= MOST_CLASSES:
+        return None
+    options = {"": "Work it out"} | dict(zip(labels, labels, strict=True))
+    return controls.toolbar(
+        *(
+            controls.select(f"{name} is the chance of", CLASS_OF + name, options, address.get(CLASS_OF + name) or "")
+            for name in address.all("probability")[:MOST_CLASSES]
+        )
     )
 
 
@@ -218,7 +254,7 @@ def _layout(address: Address, names: list[str], opened: bool) -> Node:
 def _level_control(address: Address, mode: Mode) -> Node:
     if not mode.required:
         return controls.text_box("Level", "level", address.get("level"), "For Prophet")
-    if mode.job == "import":
+    if mode.states_level:
         return controls.text_box("Level that they promise", "level", address.get("level"), "such as 95%")
     chosen, levels = address.get("level") or "0.9", {str(each): level_text(each) for each in USUAL_LEVELS}
     control = controls.select(

@@ -90,7 +90,7 @@ def _period_link(context: RunContext, row: grid.Row) -> Address:
 
 
 def _charts(context: RunContext, rows: list[grid.Row], unit: str, watched: Watch) -> Node:
-    calendar, drawn = is_calendar(context.run), rows[-MOST_DRAWN:]
+    calendar, drawn, words = is_calendar(context.run), rows[-MOST_DRAWN:], context.run.words
     names = {each: each.capitalize() for each in PERIOD_UNITS} if calendar else {"day": "Fine", "month": "Coarse"}
     units = [(name, context.address.changed(period=each), each == unit) for each, name in names.items()]
     links = [_period_link(context, row).href for row in drawn]
@@ -100,7 +100,7 @@ def _charts(context: RunContext, rows: list[grid.Row], unit: str, watched: Watch
     explanation += f" The latest {len(drawn)} of {len(rows):,} periods are drawn." * (len(drawn) < len(rows))
     amounts = [
         chart(key, timeline.amount_by_period(drawn, key, title, calendar), f"{title} over time")
-        for key, title in (("mean_width", "Mean width"), ("interval_score", "Interval score"))
+        for key, title in ((words.mean_size, f"Mean {words.size}"), (words.score, f"{words.noun.capitalize()} score"))
     ]
     return blocks.section(
         f"By {unit if calendar else context.run.about.time}",
@@ -142,7 +142,9 @@ def _table(context: RunContext, table: pl.DataFrame) -> Node:
         grid.verdict_column(),
         grid.ERROR_BAR,
     ]
-    shown += [grid.MEAN_WIDTH, grid.SCORE] + [grid.count_column("waiting", "Waiting")] * bool(table["waiting"].sum())
+    shown += [grid.mean_size(context.run.words), grid.score(context.run.words)] + [
+        grid.count_column("waiting", "Waiting")
+    ] * bool(table["waiting"].sum())
     files = grid.footer(lambda kind: context.api(f"time.{kind}"), context.address, table.height)
     return blocks.section("The periods", "The latest first.", grid.table("Periods", rows.to_dicts(), shown), files)
 

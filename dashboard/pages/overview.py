@@ -1,4 +1,4 @@
-"""Do these intervals hold?"""
+"""Do these intervals, or sets, hold?"""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,9 @@ from coverlens.dashboard.figures import intervals
 from coverlens.dashboard.figures.base import chart
 from coverlens.dashboard.pages.glance import glance
 from coverlens.dashboard.pages.mend import mend_button
+from coverlens.dashboard.pages.probabilities import score_tiles
 from coverlens.dashboard.pages.review import acceptance_line
+from coverlens.dashboard.pages.sizes import size_section
 from coverlens.dashboard.ui import blocks
 from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.dashboard.ui.controls import aria
@@ -24,6 +26,7 @@ from coverlens.engine.audit.unanswered import count_unanswered
 from coverlens.engine.audit.view import View, make_view
 from coverlens.engine.core.filter import spelt_out
 from coverlens.engine.core.text import amount, counted, level_text, percent
+from coverlens.engine.core.words import Words
 from coverlens.engine.queries.context import RunContext
 from coverlens.engine.queries.judging import accepted_findings
 from coverlens.engine.runs.columns import is_derived
@@ -46,10 +49,15 @@ def page(context: RunContext) -> Page:
         _split(context),
         _parent(context),
         _ways_on(context, summary),
-        _gauge(overall, context.view),
+        _gauge(overall, context.view, context.run.words),
         glance(context, summary),
         _findings(context, summary),
-        blocks.section("The figures", None, _tiles(overall), footer(lambda kind: context.api(f"overview.{kind}"))),
+        blocks.section(
+            "The figures",
+            None,
+            _set_tiles(overall) if context.source.can("sets") else _tiles(overall),
+            footer(lambda kind: context.api(f"overview.{kind}")),
+        ),
         _pictures(context),
         _notes(context),
         None
@@ -115,7 +123,7 @@ def setting_text(value: Any) -> str:
     return "none" if value is None else amount(value, 6) if type(value) in (int, float) else str(value)
 
 
-def _gauge(overall: Overall, view: View) -> Node:
+def _gauge(overall: Overall, view: View, words: Words) -> Node:
     """Plain HTML, so that it shows before the charting library has loaded."""
     level, lowest = view.rule.level, view.lowest_acceptable
     left = max(0, min(overall.ci_low, lowest) - 0.6 * (1 - level))
@@ -135,7 +143,8 @@ def _gauge(overall: Overall, view: View) -> Node:
         placed("dot", overall.coverage, overall.coverage, f"Observed {percent(overall.coverage)}"),
     ]
     caption = (
-        f"{overall.covered:,} of {counted(overall.n, 'true value')} fell inside their interval. Allowing for "
+        f"{overall.covered:,} of {counted(overall.n, words.truth, words.truths)} fell inside their {words.noun}. "
+        "Allowing for "
         f"chance, the real share is between {percent(overall.ci_low)} and {percent(overall.ci_high)}; "
         f"down to {level_text(lowest)} is tolerated."
     )
@@ -158,7 +167,10 @@ def _findings(context: RunContext, summary: Summary) -> Node:
         more = f"{len(findings) - len(shown):,} more are on the Subgroups page and in the report."
         items.append(html.Li(blocks.link(more, context.page("subgroups")), className="verdict note"))
     if not any(finding.tone == "short" for finding in findings):
-        text = "No single group, decile or searched slice is shown to fall short."
+        text = (
+            f"No single {'class, group' if context.source.can('sets') else 'group, decile'} or searched slice is "
+            "shown to fall short."
+        )
         items.append(html.Li(blocks.link(text, context.page("weak-spots")), className="verdict note"))
     return blocks.section("Findings", None, html.Ul(items, className="findings"), _remedy(context, findings))
 
@@ -214,8 +226,18 @@ def _tiles(overall: Overall) -> Node:
     )
 
 
+def _set_tiles(overall: Overall) -> Node:
+    figures = [
+        ("Coverage", percent(overall.coverage), "The share of sets that hold the true class."),
+        ("Mean size", amount(overall.mean_size), "Classes in a set. Fewer is better, at the same coverage."),
+        ("One class", percent(overall.single_share), "Sets that give a plain answer."),
+        ("Empty", percent(overall.empty_share), "Sets with no class, which are misses."),
+    ]
+    return blocks.tiles(figures + ([] if overall.brier is None else score_tiles(vars(overall))))
+
+
 def _pictures(context: RunContext) -> Node:
-    strip = None if context.rows_withheld else _strip(context)
+    strip = size_section(context) if context.source.can("sets") else None if context.rows_withheld else _strip(context)
     curve = _promise(context) if context.source.can("levels") else None
     return (
         html.Div([strip, curve], className="side-by-side lead")
@@ -233,7 +255,7 @@ def _strip(context: RunContext) -> Node:
 
 def _promise(context: RunContext) -> Node:
     curve = promise_curve(context.selection)
-    explanation = "The same models asked for other levels. On or above the dashed line is a promise kept."
+    explanation = "The same model asked for other levels. On or above the dashed line is a promise kept."
     if curve["n"].n_unique() > 1:
         explanation += f" Other levels use a sample of {counted(min(curve['n']), 'row')}."
     drawing = chart("promise", intervals.promise(curve), explanation)

@@ -7,6 +7,7 @@ import polars as pl
 
 from coverlens.dashboard.access import Visitor
 from coverlens.dashboard.pages import (
+    classes,
     compare,
     deciles,
     folds,
@@ -17,9 +18,11 @@ from coverlens.dashboard.pages import (
     new,
     over_time,
     overview,
+    probabilities,
     review,
     rows,
     runs,
+    sizes,
     study,
     subgroups,
     trying,
@@ -52,6 +55,7 @@ def _never(_: RunContext) -> bool:
 class RunPage:
     name: str
     question: str
+    """With {} for what the run's answers are called."""
     build: Callable[[RunContext], Page]
     table: RunTable
     more_tables: Mapping[str, RunTable] = field(default_factory=dict)
@@ -71,7 +75,7 @@ class RunPage:
         return self.in_menu(context) and (not self.needs or context.source.can(self.needs))
 
     def show(self, context: RunContext) -> Page:
-        return replace(self.build(context), question=self.question)
+        return replace(self.build(context), question=self.question.format(context.run.words.plural))
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ class SitePage:
 
 
 RUN_PAGES = (
-    RunPage("overview", "Do these intervals hold?", overview.page, tables.overview),
+    RunPage("overview", "Do these {} hold?", overview.page, tables.overview),
     RunPage(
         "models",
         "Which model should we use?",
@@ -102,9 +106,19 @@ RUN_PAGES = (
         in_menu=lambda context: has_clock(context.run),
         label="Over time",
     ),
+    RunPage("classes", "Is every class covered?", classes.page, tables.classes, {"confusion": tables.confused}, "sets"),
+    RunPage(
+        "probabilities",
+        "Do the stated chances come true?",
+        probabilities.page,
+        tables.probabilities,
+        {"reliability": tables.reliability_curve},
+        "chances",
+    ),
     RunPage("deciles", "Do they hold across the range?", deciles.page, tables.deciles),
     RunPage("subgroups", "For whom do they fail?", subgroups.page, tables.subgroups),
-    RunPage("widths", "Where is the model unsure?", widths.page, tables.widths),
+    RunPage("widths", "Where is the model unsure?", widths.page, tables.widths, needs="widths"),
+    RunPage("sizes", "How much do the sets rule out?", sizes.page, tables.sizes, needs="sets", label="Set sizes"),
     RunPage("weak-spots", "What did nobody think to check?", weak_spots.page, tables.spots),
     RunPage(
         "methods",

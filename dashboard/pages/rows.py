@@ -4,15 +4,22 @@ from datetime import datetime, time
 from functools import partial
 from typing import Any
 
+import polars as pl
+
 from coverlens.dashboard.ui import blocks
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Page
-from coverlens.engine.audit.rows import COMPUTED
+from coverlens.engine.audit.rows import computed
 from coverlens.engine.core.text import NO_VALUE, amount, counted, readable
+from coverlens.engine.core.words import INTERVALS, SETS
 from coverlens.engine.queries import tables
 from coverlens.engine.queries.context import RunContext
 
 LONGEST_CELL = 60
+SIDES = {
+    INTERVALS: "{:,} below the interval and {:,} above",
+    SETS: "{:,} with an empty set, and {:,} with only other classes",
+}
 
 
 def page(context: RunContext) -> Page:
@@ -33,25 +40,26 @@ def page(context: RunContext) -> Page:
         panel = blocks.section(
             "The rows", "They count in no figure.", grid.table("Rows", frame.to_dicts(), own), files, back
         )
-        return Page(f"{counted(count, 'row has', 'rows have')} a true value but no interval.", [panel])
+        return Page(f"{counted(count, 'row has', 'rows have')} a true value but no {context.run.words.noun}.", [panel])
     counts = {key: int(values[0]) for key, values in selection.tally().items()}
-    missed = counts["below"] + counts["above"]
-    answer = f"Of {counted(selection.count, 'row')}, none fell outside its interval."
-    if missed:
+    words, ours = context.run.words, computed(context.run)
+    first, second = (counts[side] for side in words.sides)
+    answer = f"Of {counted(selection.count, 'row')}, none fell outside its {words.noun}."
+    if first + second:
         answer = (
-            f"Of {counted(selection.count, 'row')}, {missed:,} fell outside: {counts['below']:,} below the interval "
-            f"and {counts['above']:,} above."
+            f"Of {counted(selection.count, 'row')}, {first + second:,} fell outside: "
+            f"{SIDES[words].format(first, second)}."
         )
     miss = grid.Column(
         "miss",
         "Miss",
-        _miss,
+        _miss if words is INTERVALS else lambda row: "Missed" if row["miss"] else "Inside",
         False,
-        "how far outside the interval",
+        "how far outside the interval" if words is INTERVALS else None,
         lambda row: f"verdict {'short' if row['miss'] else 'meets'}",
     )
-    shown = [miss, *(grid.amount_column(name, name.capitalize()) for name in COMPUTED if name != "miss")]
-    shown += [column for column in own if column.key not in COMPUTED]
+    shown = [miss, *(_computed(name, frame[name].dtype) for name in ours if name != "miss")]
+    shown += [column for column in own if column.key not in ours]
     explanation = (
         "Click a heading to sort." if context.address.get("sort") else "Worst miss first. Click a heading to sort."
     )
@@ -69,6 +77,12 @@ def page(context: RunContext) -> Page:
         blocks.actions(*exports),
     )
     return Page(answer, [panel])
+
+
+def _computed(name: str, dtype: pl.DataType) -> grid.Column:
+    if dtype != pl.String:
+        return grid.amount_column(name, name.capitalize())
+    return grid.Column(name, name.capitalize(), lambda row: cell_text(row[name] or "(empty)"), False)
 
 
 def cell_text(value: Any) -> str:

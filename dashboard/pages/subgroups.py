@@ -56,7 +56,14 @@ def page(context: RunContext) -> Page:
     subject = "every audited column" if is_all else f"{name} and {cross}" if cross else name
     shown = [grid.Column("group", "Group" if is_all else name, linked, is_number=False)]
     shown += [*([grid.text_column("cross_group", cross)] if cross else []), grid.COVERAGE, grid.ROWS]
-    shown += [grid.verdict_column(), grid.ERROR_BAR, *grid.MISSES, grid.MEAN_WIDTH, grid.SCORE, TO_SETTLE]
+    shown += [
+        grid.verdict_column(),
+        grid.ERROR_BAR,
+        *grid.misses(context.run.words),
+        grid.mean_size(context.run.words),
+        grid.score(context.run.words),
+        TO_SETTLE,
+    ]
     title = f"Coverage by {subject}"
     if context.printing:  # the pooled line, and then its members
         rows = arranged.to_dicts() + (groups.filter(IS_SMALL).to_dicts() if pool else [])
@@ -109,7 +116,7 @@ def _label(row: grid.Row, with_column: bool) -> str:
 
 def _answer(groups: pl.DataFrame, subject: str, is_all: bool) -> str:
     if groups["verdict"].has_nulls():
-        return f"Groups of {subject} select on the outcome, so they get no verdict: even perfect intervals would vary."
+        return f"Groups of {subject} select on the outcome, so they get no verdict: even a perfect model's would vary."
     short, unclear, meets = (groups.filter(verdict=verdict) for verdict in VERDICTS)
 
     def part(some: pl.DataFrame, one: str, several: str, rest: str) -> list[str]:

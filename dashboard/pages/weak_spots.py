@@ -50,7 +50,7 @@ def _confirmed(context: RunContext, spots: WeakSpots) -> Node:
         grid.COVERAGE,
         grid.ROWS,
         grid.ERROR_BAR,
-        grid.Column("below", "Side", lambda row: miss_side(row).capitalize(), False),
+        grid.Column("covered", "Misses", lambda row: miss_side(row).capitalize(), False),
     ]
     drawing = dot_plot(rows, [f"Spot {row['number']}" for row in rows], context.view, [a.href for a in addresses])
     return blocks.section(
@@ -73,7 +73,7 @@ def _advice(context: RunContext, spots: WeakSpots) -> Node:
         "For a spot of one condition, calibrate by its column on the Methods page.",
         "For a spot of several, derive a column that marks it in the run's spec, and calibrate by that.",
     ]
-    if unseen := [name for name in names if name not in context.run.about.features]:
+    if unseen := [name for name in names if name not in context.run.about.features] * context.source.can("folds"):
         lines.insert(
             0, f"The model is not shown {listed_names(unseen)}. If known in advance, that belongs among its features."
         )
@@ -83,7 +83,7 @@ def _advice(context: RunContext, spots: WeakSpots) -> Node:
 def _method(context: RunContext, spots: WeakSpots) -> list[str]:
     lines = [
         f"{counted(len(context.run.about.searched), 'column')} were searched for slices of one to three conditions, "
-        f"on {context.source.words()['searched']}.",
+        f"on {context.source.row_names()['searched']}.",
         f"That gave {counted(spots.suspects, 'suspect')}, tested on {counted(spots.confirming_rows, 'other row')} "
         "with a correction for their number.",
     ]

@@ -19,6 +19,7 @@ ALIKE = 1.15
 
 
 def page(context: RunContext) -> Page:
+    context.source.require("widths", "The page of widths")
     name, target, address = tables.width_column(context), context.run.about.target, context.address
     picker = controls.toolbar(controls.select("Width against", "x", widths.width_axes(context.run), name))
     density = widths.density(context.selection, name)
@@ -33,7 +34,7 @@ def page(context: RunContext) -> Page:
         grid.text_column("group", name),
         grid.ROWS,
         grid.amount_column("median_width", "Median width"),
-        grid.MEAN_WIDTH,
+        grid.mean_size(context.run.words),
     ]
     explanation = "Width divided by the true value, for a typical row, from the lowest tenth of values to the highest."
     relative = chart(

@@ -12,6 +12,7 @@ from coverlens.dashboard.ui.controls import aria
 from coverlens.engine.audit.wording import VERDICT_WORDS
 from coverlens.engine.core.address import PAGE_SIZE, Address
 from coverlens.engine.core.text import NO_VALUE, amount, percent
+from coverlens.engine.core.words import Words
 
 LONGEST_UNWRAPPED = 36
 Row = dict[str, Any]
@@ -52,19 +53,31 @@ def verdict_column(key: str = "verdict", title: str = "Verdict") -> Column:
 
 
 ROWS = count_column("n", "Rows")
-COVERAGE = percent_column("coverage", "Coverage", "the share of true values inside their interval")
+COVERAGE = percent_column("coverage", "Coverage", "the share of rows whose true value is held")
 ERROR_BAR = Column(
     "ci_low",
     "Error bar",
     lambda row: NO_VALUE if row["ci_low"] is None else f"{percent(row['ci_low'])} to {percent(row['ci_high'])}",
     hint="where the real coverage lies, with 95% confidence",
 )
-MISSES = (
-    count_column("below", "Below", "true values under the lower bound"),
-    count_column("above", "Above", "those over the upper bound"),
-)
-MEAN_WIDTH = amount_column("mean_width", "Mean width")
-SCORE = amount_column("interval_score", "Score", "width plus a penalty for each miss; lower is better")
+SIDE_HINTS = {
+    "below": "true values under the lower bound",
+    "above": "those over the upper bound",
+    "empty": "sets with no class",
+    "wrong": "sets with only other classes",
+}
+
+
+def misses(words: Words) -> list[Column]:
+    return [count_column(side, side.capitalize(), SIDE_HINTS[side]) for side in words.sides]
+
+
+def mean_size(words: Words) -> Column:
+    return amount_column(words.mean_size, f"Mean {words.size}")
+
+
+def score(words: Words) -> Column:
+    return amount_column(words.score, "Score", f"{words.score_hint}; lower is better")
 
 
 def table(name: str, rows: Sequence[Row], columns: Sequence[Column], sortable: Address | None = None) -> Node:

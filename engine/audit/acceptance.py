@@ -21,7 +21,9 @@ class Acceptance:
 
 
 def can_fail(finding: Finding) -> bool:
-    return finding.figure is not None and (finding.tone == "short" or finding.id in FAILING_FLAWS)
+    return finding.figure is not None and (
+        finding.tone == "short" or finding.id in FAILING_FLAWS or (finding.kind, finding.tone) == ("chances", "warning")
+    )
 
 
 def acceptable(summary: Summary) -> list[Finding]:
@@ -52,7 +54,7 @@ def _judged(review: Review, old: Finding, new: Finding, tolerance: float) -> Acc
     if not review.is_in_force:
         return Acceptance(False, f"Its acceptance by {review.signature} ended on {review.until}.")
     if is_clearly_worse(old, new, tolerance):
-        then = f"at {percent(old.figure)}" if old.weight else "earlier"
+        then = f"at {percent(old.figure)}" if old.weight and old.kind != "chances" else "earlier"
         return Acceptance(False, f"It is clearly worse than when {review.signature} accepted it, {then}.")
     return Acceptance(True, f"Accepted by {review.signature} until {review.until}: {review.text}")
 

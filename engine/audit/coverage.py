@@ -17,8 +17,9 @@ from coverlens.engine.audit.view import View
 from coverlens.engine.core.arrays import Floats, Ints
 from coverlens.engine.core.filter import OUTCOME, RANKINGS, Filter
 from coverlens.engine.core.text import exact
+from coverlens.engine.core.words import INTERVALS, SETS
 from coverlens.engine.runs.columns import follows_outcome, groups, rare_labels, source_column
-from coverlens.engine.runs.grouping import OTHER, Grouping, coarsen, quantile_bins, range_labels
+from coverlens.engine.runs.grouping import BINS, OTHER, Grouping, bin_codes, coarsen, quantile_bins, range_labels
 from coverlens.engine.runs.run import Run
 
 GridAxes = list[tuple[Grouping, dict[str, tuple[str, ...]]]]
@@ -27,8 +28,6 @@ Deciles = dict[str, tuple[Partition, list[str], list[tuple[Filter, ...]]]]
 ALL_AUDITED = "(all)"
 CROSS_ROWS, CROSS_COLUMNS = 24, 12
 THREADED_ROWS = 50_000
-JUDGED_DECILES = ("predicted", "width")
-DECILES = (*JUDGED_DECILES, "actual")
 
 
 def judge(tallies: Sequence[Tally], view: View, risk: float, shown: int | None = None) -> pl.DataFrame:
@@ -53,7 +52,15 @@ def judge(tallies: Sequence[Tally], view: View, risk: float, shown: int | None =
         "verdict": pl.Series(verdict, dtype=pl.String),
         "rows_to_settle": _rows_to_settle(counts, verdict, view, risk / max(1, len(p_values))),
     }
-    leading = ("n", "covered", "coverage", "ci_low", "ci_high", "below", "above", "verdict")
+    leading = (
+        "n",
+        "covered",
+        "coverage",
+        "ci_low",
+        "ci_high",
+        *(key for key in (*INTERVALS.sides, *SETS.sides) if key in counts),
+        "verdict",
+    )
     return pl.DataFrame({key: figures[key] for key in dict.fromkeys([*leading, *figures]) if key != "code"})
 
 
@@ -179,17 +186,21 @@ def cut_deciles(selection: Selection, kinds: Sequence[str]) -> Deciles:
         }
 
 
+def decile_kinds(selection: Selection) -> tuple[str, ...]:
+    return (*selection.outcomes.rankings(), *["actual"] * selection.source.can("widths"))
+
+
 def by_decile(selection: Selection) -> pl.DataFrame:
-    """Tenths of the selected rows. Those of predicted value and of width are one family; actual ones get no verdict."""
-    table = judge_deciles(selection, cut_deciles(selection, DECILES), widths=True)
+    """Tenths of the selected rows. Those of predicted value and of width are one family; the others get no verdict."""
+    table = judge_deciles(selection, cut_deciles(selection, decile_kinds(selection)), widths=True)
     return large_groups(table, selection.run.about.smallest_group, within="by")
 
 
 def judge_deciles(selection: Selection, bins: Deciles, widths: bool) -> pl.DataFrame:
     partitions = [partition for partition, *_ in bins.values()]
     tallies = [selection.tally(partition) for partition in partitions]
-    judged = sum(kind in JUDGED_DECILES for kind in bins)
-    figures = [judge(tallies[:judged], selection.view, verdicts.DECILES_RISK)]
+    judged = sum(kind in selection.outcomes.judged_rankings for kind in bins)
+    figures = [judge(tallies[:judged], selection.view, verdicts.DECILES_RISK)] if judged else []
     figures += [_without_verdicts(judge([tally], selection.view, 0)) for tally in tallies[judged:]]
     is_open = not selection.run.about.smallest_group  # a decile's ends are rows' own values
     labels = pl.DataFrame(
@@ -205,12 +216,21 @@ def judge_deciles(selection: Selection, bins: Deciles, widths: bool) -> pl.DataF
     return table.hstack(pl.concat(map(selection.widths, partitions))) if widths else table
 
 
+def _sizes(sizes: Floats) -> tuple[Ints, Floats, Floats]:
+    """A bin for each, however rare, unless they are many."""
+    distinct = np.flatnonzero(np.bincount(sizes.astype(np.intp))).astype(float)
+    if len(distinct) > BINS:
+        return quantile_bins(sizes)
+    return bin_codes(sizes, distinct[:-1]), distinct, distinct
+
+
 def _deciles(values: Floats, name: str, rough: bool) -> tuple[Ints, list[str], list[tuple[Filter, ...]]]:
     unbounded = np.isnan(values)
     if unbounded.all():
         return np.zeros(len(values), dtype=np.uint8), ["unbounded"] * min(1, len(values)), [()]
-    codes, starts, ends = quantile_bins(values)
-    labels = range_labels(starts, ends, rough)
+    is_size = RANKINGS.get(name) == "size"
+    codes, starts, ends = _sizes(values) if is_size else quantile_bins(values)
+    labels = range_labels(starts, ends, rough and not is_size)
     filters: list[tuple[Filter, ...]] = [
         (Filter(name, (), exact(a), exact(b)),) for a, b in zip(starts, ends, strict=True)
     ]

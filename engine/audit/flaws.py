@@ -23,7 +23,8 @@ MANY_ZEROS = 0.1
 
 def flaws(selection: Selection, overall: Overall) -> list[Finding]:
     """Those that reach the headline first."""
-    kinds = _unanswered, _unbounded, _crossed, _too_wide, _zeros, _one_sided, _leaks
+    of_intervals = (_zeros, _one_sided) if selection.source.can("widths") else ()
+    kinds = _unanswered, _unbounded, _crossed, _too_wide, *of_intervals, _leaks
     return sorted((found for kind in kinds for found in kind(selection, overall)), key=lambda found: not found.brief)
 
 
@@ -43,7 +44,7 @@ def _unanswered(selection: Selection, overall: Overall) -> Iterator[Finding]:
         more += f" No row has one where {', nor where '.join(places[:MOST_PLACES])}."
     total, is_stored = overall.n + count, not selection.source.unanswered()[1]
     address = link(selection, "rows", show="unanswered") if is_stored else link(selection)
-    return _counted("unanswered", count, total, "have a true value but no interval", more, address)
+    return _counted("unanswered", count, total, f"have a true value but no {selection.run.words.noun}", more, address)
 
 
 def _unbounded(selection: Selection, overall: Overall) -> Iterator[Finding]:
@@ -62,15 +63,14 @@ def _crossed(selection: Selection, overall: Overall) -> Iterator[Finding]:
 
 
 def _too_wide(selection: Selection, overall: Overall) -> Iterator[Finding]:
-    level, address = selection.view.rule.level, link(selection, "widths")
+    level, words = selection.view.rule.level, selection.run.words
+    address = link(selection, f"{words.size}s")
     if is_worse_than_no_model(overall):
-        cause = "They are too wide to be of use" if overall.coverage >= level else "They are of no use"
+        cause = f"They are too {words.large} to be of use" if overall.coverage >= level else "They are of no use"
         times = 1 - (overall.skill or 0)
         size = f"{amount(times)} times" if times >= 2 else f"{percent(times - 1)} above"
-        text = (
-            f"The intervals are worse than no model: their score is {size} that of one fixed interval between the "
-            f"quantiles of “{selection.run.about.target}”."
-        )
+        fixed = words.no_model.format(selection.run.about.target)
+        text = f"The {words.plural} are worse than no model: their score is {size} that of {fixed}."
         yield Finding(
             "too-wide",
             "too-wide",
@@ -82,7 +82,9 @@ def _too_wide(selection: Selection, overall: Overall) -> Iterator[Finding]:
             figure=overall.skill,
         )
     elif not overall.unbounded and overall.ci_low > level + OVER_COVERAGE * (1 - level):
-        text = f"Coverage is {percent(overall.coverage)}, well over the promise: narrower intervals might do."
+        text = (
+            f"Coverage is {percent(overall.coverage)}, well over the promise: {words.smaller} {words.plural} might do."
+        )
         address = link(selection, "methods") if selection.source.can("methods") else address
         yield Finding("over-covered", "too-wide", "note", text, address, overall.n)
 
@@ -104,7 +106,7 @@ def _zeros(selection: Selection, overall: Overall) -> Iterator[Finding]:
 
 
 def _one_sided(selection: Selection, overall: Overall) -> Iterator[Finding]:
-    side = "above" if overall.above > overall.below else "below"
+    side = "above" if (overall.above or 0) > (overall.below or 0) else "below"
     most, misses, weight = getattr(overall, side), overall.n - overall.covered, overall.n_effective / overall.n
     over_its_share = most > overall.n * miss_rate(selection.view.rule.level) / 2
     if not (all(selection.outcomes.ends) and over_its_share and most >= LOPSIDED_SHARE * misses):

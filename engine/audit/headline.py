@@ -20,9 +20,10 @@ MOST_NAMED = 2
 LONGEST_NAMING = 100
 WORTH_A_HEADLINE = 0.1
 FLAW_LABELS = {
-    "unanswered": "Too many rows have no interval",
+    "unanswered": "Too many rows have no {}",
     "unbounded": "Too many bounds are infinite",
     "too-wide": "Worse than no model",
+    "chances": "Chances do not come true",
     "zeros": "Rests on the zeros",
 }
 
@@ -41,8 +42,10 @@ def headline(selection: Selection, overall: Overall, groups: pl.DataFrame, findi
     warnings = [finding for finding in findings if finding.tone == "warning"]
     verdict: Verdict = "short" if short else overall.verdict
     others, fall = [each for each in short if each.kind != "drift"], next((f for f in short if f.kind == "drift"), None)
-    opening = _opening(selection, overall, others, warnings)
-    if leads := bool(fall and fall.brief):
+    leads = bool(fall and fall.brief)
+    subject = "Over all dates, they" if leads else f"These {selection.run.words.plural}"
+    opening = _opening(selection, overall, others, warnings, subject)
+    if leads:
         opening = _after_a_fall(selection, overall, fall, opening if others else None)
     sentences = [opening, *dict.fromkeys(str(each.brief) for each in warnings)]
     if verdict == "meets" and groups.height:
@@ -56,8 +59,10 @@ def headline(selection: Selection, overall: Overall, groups: pl.DataFrame, findi
         return Headline(
             verdict, "Falls short" if overall.verdict == "short" else "Falls short in places", "short", text
         )
-    if label := next((FLAW_LABELS[each.id] for each in warnings if each.id in FLAW_LABELS), None):
-        return Headline(verdict, label, "warning", text)
+    if label := next(
+        (FLAW_LABELS[key] for each in warnings if (key := each.id.partition(":")[0]) in FLAW_LABELS), None
+    ):
+        return Headline(verdict, label.format(selection.run.words.noun), "warning", text)
     if verdict == "unclear":
         return Headline(verdict, _doubt(selection, overall).capitalize(), verdict, text)
     return (
@@ -77,8 +82,9 @@ def cautions(selection: Selection, is_short: bool) -> list[str]:
         )
     if biased := [each.column for each in view.filters if follows_outcome(selection.run, each.column)]:
         found.append(
-            f"The filter on {biased[0]} picks rows by how they turned out, and even perfect intervals cover such rows "
-            "unevenly."
+            f"The filter on {biased[0]} picks rows by how they turned out, and even perfect "
+            f"{selection.run.words.plural} "
+            "cover such rows unevenly."
         )
     elif view.filters and is_short:
         found.append("If this filter was picked for looking bad, a shortfall in it could be luck.")
@@ -97,38 +103,44 @@ def unjudged(selection: Selection, groups: pl.DataFrame) -> list[Finding]:
     return [Finding("unjudged", "unjudged", "unclear", text, address, unclear.height)]
 
 
-def _opening(selection: Selection, overall: Overall, short: Sequence[Finding], warnings: Sequence[Finding]) -> str:
+def _opening(
+    selection: Selection, overall: Overall, short: Sequence[Finding], warnings: Sequence[Finding], subject: str
+) -> str:
     promised, bounded = level_text(selection.view.rule.level), overall.n - overall.unbounded
     if not bounded:
-        return f"These intervals cannot be judged against their {promised} promise."
+        return f"{subject} cannot be judged against their {promised} promise."
     held = f"{percent(overall.bounded_coverage)} of {_rows(selection, overall, bounded)}"
     where = _where([str(finding.brief) for finding in takewhile(lambda finding: finding.brief, short)])
     if overall.verdict == "short":  # only the places that rank before the overall finding are worse than it
         worst = f" They are worst where {where}." if where else ""
-        return f"These intervals fall short: they promise {promised} and hold only {held}.{worst}"
+        return f"{subject} fall short: they promise {promised} and hold only {held}.{worst}"
     if where:
         doubt = "" if overall.verdict == "meets" else ", which is not shown to keep it"
-        return f"These intervals fall short of their {promised} promise where {where}. Overall they hold {held}{doubt}."
+        return f"{subject} fall short of their {promised} promise where {where}. Overall they hold {held}{doubt}."
     if overall.verdict == "meets":
-        return f"These intervals keep their {promised} promise overall: they hold {held}."
+        return f"{subject} keep their {promised} promise overall: they hold {held}."
     if any(finding.kind in ("unanswered", "unbounded") for finding in warnings):
-        return f"These intervals are not shown to keep their {promised} promise, though they hold {held}."
+        return f"{subject} are not shown to keep their {promised} promise, though they hold {held}."
     return (
-        f"It is unclear whether these intervals keep their {promised} promise: they hold {held}, and the real share "
+        f"It is unclear whether these {selection.run.words.plural} keep their {promised} promise: they hold {held}, "
+        "and the real share "
         f"could be anywhere from {percent(overall.ci_low)} to {percent(overall.ci_high)}."
     )
 
 
 def _after_a_fall(selection: Selection, overall: Overall, fall: Any, opening: str | None) -> str:
-    lead = f"These intervals no longer keep their {level_text(selection.view.rule.level)} promise: {fall.brief}"
+    lead = (
+        f"These {selection.run.words.plural} no longer keep their {level_text(selection.view.rule.level)} promise: "
+        f"{fall.brief}"
+    )
     if opening:
-        return f"{lead} {opening.replace('These intervals', 'Over all dates, they', 1)}"
+        return f"{lead} {opening}"
     held = f"{percent(overall.bounded_coverage)} of {_rows(selection, overall, overall.n - overall.unbounded)}"
     return f"{lead} Over all dates they hold {held}."
 
 
 def _rows(selection: Selection, overall: Overall, count: int) -> str:
-    view, kind = selection.view, selection.source.words()["audited"]
+    view, kind = selection.view, selection.source.row_names()["audited"]
     words = ["filtered"] * bool(view.filters) + ["bounded"] * bool(overall.unbounded)
     return counted(
         count, " ".join(filter(None, [*words, "held-out and out-of-fold" if view.out_of_fold else kind, "row"]))

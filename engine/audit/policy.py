@@ -11,6 +11,7 @@ from coverlens.engine.audit.results import Overall, Summary
 from coverlens.engine.core.flags import Flag
 from coverlens.engine.core.spec import Settings, Texts
 from coverlens.engine.core.text import amount, percent
+from coverlens.engine.core.words import Words
 
 MATERIAL_SHARE = 0.05
 # The constant interval is fitted with hindsight, so a sound model with nothing to learn from scores a little under it.
@@ -53,9 +54,17 @@ def summary_rules(summary: Summary, policy: Policy, accepted: Mapping[str, Accep
     lacking = [kind for kind in ("unanswered", "unbounded") if getattr(overall, kind)]
     return [
         _coverage(summary, policy, accepted),
-        _excused(_answered(overall, policy), lacking, accepted),
-        _excused(_skill(overall, policy), ["too-wide"], accepted),
+        _excused(_answered(overall, policy, summary.words), lacking, accepted),
+        _excused(_skill(overall, policy, summary.words), ["too-wide"], accepted),
+        *_chances(summary, accepted),
     ]
+
+
+def _chances(summary: Summary, accepted: Mapping[str, Acceptance]) -> list[RuleResult]:
+    """Only imported probabilities are a promise of their own."""
+    off = [each for each in summary.findings if each.kind == "chances" and each.tone == "warning"]
+    results = [_excused(RuleResult("chances", False, each.text), [each.id], accepted) for each in off]
+    return sorted(results, key=lambda result: result.passed)[:1]
 
 
 def _excused(result: RuleResult, findings: list[str], accepted: Mapping[str, Acceptance]) -> RuleResult:
@@ -85,17 +94,17 @@ def _coverage(summary: Summary, policy: Policy, accepted: Mapping[str, Acceptanc
     return RuleResult("not-short", True, "The promise holds overall, and nothing is shown to fall short.")
 
 
-def _answered(overall: Overall, policy: Policy) -> RuleResult:
+def _answered(overall: Overall, policy: Policy, words: Words) -> RuleResult:
     total = overall.n + overall.unanswered
-    shares = {"no interval": overall.unanswered / total, "an infinite bound": overall.unbounded / total}
+    shares = {f"no {words.noun}": overall.unanswered / total, "an infinite bound": overall.unbounded / total}
     if not any(shares.values()):
-        return RuleResult("answered", True, "Every row with a true value has an interval.")
+        return RuleResult("answered", True, f"Every row with a true value has {words.one}.")
     lacking = " and ".join(f"{percent(share)} of rows have {what}" for what, share in shares.items() if share)
     text = f"{lacking}; at most {percent(policy.max_unanswered)} may."
     return RuleResult("answered", sum(shares.values()) <= policy.max_unanswered, text)
 
 
-def _skill(overall: Overall, policy: Policy) -> RuleResult:
+def _skill(overall: Overall, policy: Policy, words: Words) -> RuleResult:
     if (skill := overall.skill) is None:
         return RuleResult("better-than-no-model", True, "There is no finite score to set against a fixed interval's.")
     passed = not is_worse_than_no_model(overall, policy.min_skill)
@@ -103,4 +112,4 @@ def _skill(overall: Overall, policy: Policy) -> RuleResult:
         f"{amount(1 - skill)} times" if skill <= -1 else f"{percent(abs(skill))} {'under' if skill > 0 else 'over'}"
     )
     excuse = ", which is not clearly worse" if passed and skill < 0 else ""
-    return RuleResult("better-than-no-model", passed, f"The score is {change} that of one fixed interval{excuse}.")
+    return RuleResult("better-than-no-model", passed, f"The score is {change} that of one fixed {words.noun}{excuse}.")

@@ -15,14 +15,14 @@ from coverlens.engine.core.arrays import Mask
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.flags import setting
 from coverlens.engine.core.text import amount, counted, is_among, listed, percent
+from coverlens.engine.core.words import Words
 from coverlens.engine.runs import columns
 from coverlens.engine.runs.clock import has_clock
-from coverlens.engine.runs.regions import measured
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources import source_of
 from coverlens.engine.sources.source import Remedied
 
-BEFORE = ("coverage", "ci_low", "ci_high", "verdict", "mean_width")
+BEFORE = ("coverage", "ci_low", "ci_high", "verdict")
 MOST_NAMED = 3
 FEWEST_ROWS_TO_NAME = 30
 NOTICEABLE = 0.02
@@ -36,8 +36,6 @@ class Remedy:
     """What was short, or has become so: `group`, its `outcome`, and figures after and `_before`."""
     groups: pl.DataFrame
     """The same figures for each `column` and `group`. Those that were short lead."""
-    before: Overall
-    after: Overall
 
 
 def tracks(run: Run, view: View, asked: bool | None) -> bool:
@@ -57,6 +55,8 @@ def nothing_to_mend(run: Run, view: View, by: Sequence[str], track: bool) -> str
     is_short = summary.verdict == "short" or summary.overall.bounded_coverage < view.lowest_acceptable
     if by or is_short or is_lopsided or track != _is_tracked(run):
         return None
+    if any(each.kind == "chances" and each.brief for each in summary.findings):
+        return "The sets are not shown to fall short, so nothing was mended. A mend moves sets, and not probabilities."
     offer = ", or ask for tracking" * (has_clock(run) and not track)
     return f"Nothing is shown to fall short, so nothing was mended. Name columns to mend by them all the same{offer}."
 
@@ -78,24 +78,27 @@ def remedy(selection: Selection) -> Remedy:
         raise InputError("Nothing has been mended here. Mend the run, or add calibrate=COLUMN to the link.")
     earlier = selection.under(replace(selection.view, rule=done.before))
     before, after = (summarise(each, group_widths=False) for each in (earlier, selection))
-    groups = _beside(*(coverage.by_columns(each, done.columns, widths=True) for each in (earlier, selection)))
+    groups = _beside(
+        selection.run.words.mean_size,
+        *(coverage.by_columns(each, done.columns, widths=True) for each in (earlier, selection)),
+    )
     groups = groups.sort(pl.col("verdict_before") != "short", -pl.col("n"), maintain_order=True)
     places, absent = _places(earlier, selection, before, after, done)
     unjudged = [f"It has no audited row where {listed(absent, 'or', MOST_NAMED)}, which was short."] * bool(absent)
     sentences = [
         *_outcomes(done.subject, places, bool(absent)),
         *unjudged,
-        _cost(before.overall, after.overall, groups),
+        _cost(before.overall, after.overall, groups, selection.run.words),
     ]
     if selection.view.rule.method == "uncalibrated":
         sentences = [f"{done.subject} changes nothing here, as the Uncalibrated method applies no margins."]
-    return Remedy(sentences, places, groups, before.overall, after.overall)
+    return Remedy(sentences, places, groups)
 
 
-def _beside(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
-    if "mean_width" not in after:  # there is no column to group by
-        before, after = (each.with_columns(mean_width=pl.lit(None, pl.Float64)) for each in (before, after))
-    return after.hstack(before.select(BEFORE).rename(lambda name: f"{name}_before"))
+def _beside(size: str, before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+    if size not in after:  # there is no column to group by
+        before, after = (each.with_columns(pl.lit(None, pl.Float64).alias(size)) for each in (before, after))
+    return after.hstack(before.select(*BEFORE, size).rename(lambda name: f"{name}_before"))
 
 
 def _places(
@@ -107,10 +110,8 @@ def _places(
     now = now or _rows_of(later, [each for finding in after.findings for each in finding.causes()])
     explained = {each.where for each in before.shortfalls()}
     if done.targets and not later.run.about.smallest_group:  # they may name rare values
-        run, count = later.run, later.total
-        table = {name: run.column(name).head(count) for each in done.targets for name in each.column_names()}
-        table |= measured(earlier.source.bounds(done.before, False))
-        was = {each.where: each.holds(table, count) for each in done.targets} | was
+        answers = earlier.source.bounds(done.before, False)
+        was = {each.where: each.rows_in(later.run, slice(later.total), answers) for each in done.targets} | was
     masks = {where: mask for where, mask in (now | was).items() if later.take(mask).any()}
     first, second = (_judged(each, list(masks.values())) for each in (earlier, later))
     names, outcomes = list(masks), []
@@ -132,7 +133,7 @@ def _places(
     was_short = text["outcome"] != "became short"
     first = first.with_columns(verdict=pl.when(was_short).then(pl.lit("short")).otherwise("verdict"))
     absent = [] if later.view.filters else [where for where in was if where not in masks]
-    return pl.DataFrame(text).hstack(_beside(first, second)), absent
+    return pl.DataFrame(text).hstack(_beside(later.run.words.mean_size, first, second)), absent
 
 
 def _rows_of(selection: Selection, places: list[Finding]) -> dict[str, Mask]:
@@ -173,16 +174,16 @@ def _outcomes(subject: str, places: pl.DataFrame, had_others: bool) -> list[str]
     return [f"{'It' if position else subject} {clause}." for position, clause in enumerate(clauses)]
 
 
-def _cost(before: Overall, after: Overall, groups: pl.DataFrame) -> str:
+def _cost(before: Overall, after: Overall, groups: pl.DataFrame, words: Words) -> str:
     def change(old: float | None, new: float | None) -> str:
         return f"from {amount(old)} to {amount(new)}" + (f" ({new / old - 1:+.1%})" if old and new else "")
 
-    text = f"Mean width goes {change(before.mean_width, after.mean_width)}"
-    text += f", and the interval score {change(before.interval_score, after.interval_score)}."
-    growth = pl.col("mean_width") / pl.col("mean_width_before") - 1
-    wider = groups.filter(pl.col("n") >= FEWEST_ROWS_TO_NAME, pl.col("mean_width_before") > 0, growth > NOTICEABLE)
+    size, earlier = words.mean_size, f"{words.mean_size}_before"
+    text = f"Mean {words.size} goes {change(getattr(before, size), getattr(after, size))}"
+    text += f", and the {words.noun} score {change(getattr(before, words.score), getattr(after, words.score))}."
+    growth = pl.col(size) / pl.col(earlier) - 1
+    wider = groups.filter(pl.col("n") >= FEWEST_ROWS_TO_NAME, pl.col(earlier) > 0, growth > NOTICEABLE)
     for group in wider.sort(growth, descending=True, maintain_order=True).head(1).to_dicts():
         where = is_among(group["column"], [group["group"]])
-        growth_text = change(group["mean_width_before"], group["mean_width"])
-        text += f" Among the groups, width grows most where {where}: {growth_text}."
+        text += f" Among the groups, {words.size} grows most where {where}: {change(group[earlier], group[size])}."
     return text

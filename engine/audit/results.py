@@ -8,10 +8,11 @@ import orjson
 
 from coverlens.engine.core.filter import Filter
 from coverlens.engine.core.text import listed
+from coverlens.engine.core.words import INTERVALS, SETS, Words
 
 FindingKind = Literal[
     "overall", "group", "weak-spot", "decile", "drift", "unanswered", "unbounded", "crossed", "leak", "too-wide",
-    "one-sided", "unjudged",
+    "one-sided", "unjudged", "chances", "class",
 ]  # fmt: skip
 Tone = Literal["short", "warning", "unclear", "note"]
 Verdict = Literal["meets", "short", "unclear"]
@@ -71,17 +72,17 @@ class Finding:
         return " ".join(filter(None, [self.text, self.included]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Overall:
-    """The figures of all rows on view. docs/statistics.md defines each."""
+    """The figures of all rows on view. docs/statistics.md defines each. Those of another kind of answer are None."""
 
     n: int
     covered: int
     coverage: float
     ci_low: float
     ci_high: float
-    below: int
-    above: int
+    below: int | None = None
+    above: int | None = None
     verdict: Verdict
     n_effective: float
     unbounded: int
@@ -89,19 +90,28 @@ class Overall:
     p_adjusted: float
     bounded_coverage: float
     rows_to_settle: int | None
-    mean_width: float | None
-    median_width: float | None
-    interval_score: float | None
-    pinball_lower: float | None
-    pinball_upper: float | None
-    mean_lower: float | None
-    mean_upper: float | None
+    mean_width: float | None = None
+    median_width: float | None = None
+    interval_score: float | None = None
+    pinball_lower: float | None = None
+    pinball_upper: float | None = None
+    mean_lower: float | None = None
+    mean_upper: float | None = None
     unanswered: int
-    repaired: int
-    crossed: int
+    repaired: int = 0
+    crossed: int = 0
     skill: float | None
     no_skill_p_value: float
     wis: float | None = None
+    empty: int | None = None
+    wrong: int | None = None
+    mean_size: float | None = None
+    median_size: float | None = None
+    set_score: float | None = None
+    empty_share: float | None = None
+    single_share: float | None = None
+    brier: float | None = None
+    log_loss: float | None = None
 
 
 @dataclass(frozen=True)
@@ -125,6 +135,12 @@ class Summary:
     weak_spots: list[dict[str, Any]]
     models: list[dict[str, Any]]
     monitor: dict[str, Any] | None
+    chances: list[dict[str, Any]] = field(default_factory=list)
+    """Whether the probabilities come true: for all rows, and then for each group."""
+
+    @property
+    def words(self) -> Words:
+        return INTERVALS if self.overall.empty is None else SETS
 
     @classmethod
     def from_json(cls, keys: dict[str, Any]) -> "Summary":

@@ -6,31 +6,33 @@ import polars as pl
 from coverlens.engine.audit.disclosure import require_rows_shown
 from coverlens.engine.audit.selection import Selection
 from coverlens.engine.core.arrays import Ints
-from coverlens.engine.core.names import resolve_column
+from coverlens.engine.core.names import beside, resolve_column
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources import source_of
 
-BOUNDS = ("actual", "lower", "upper")
-COMPUTED = (*BOUNDS, "width", "miss")
 EVIDENCE = "evidence"
+
+
+def exported(run: Run) -> tuple[str, ...]:
+    return ("actual", *run.words.columns)
+
+
+def computed(run: Run) -> tuple[str, ...]:
+    return (*exported(run), run.words.size, "miss")
 
 
 def shown_names(run: Run, computed: tuple[str, ...]) -> dict[str, str]:
     """The user's columns by the names they get beside ours. An imported bound with our name is not repeated."""
-    shown, ours = {}, {"actual": run.about.target} | source_of(run).bound_columns()
-    for name in run.about.columns:
-        if ours.get(name) != name:
-            label = name
-            while label in (*computed, EVIDENCE) or (label != name and label in run.about.columns):
-                label += " (input)"
-            shown[label] = name
-    return shown
+    ours = {"actual": run.about.target} | source_of(run).bound_columns()
+    names = [name for name in run.about.columns if ours.get(name) != name]
+    return dict(zip(beside(names, (*computed, EVIDENCE)), names, strict=True))
 
 
 def export_rows(selection: Selection) -> pl.DataFrame:
-    """In file order: the rows' own columns, then actual, lower and upper."""
+    """In file order: the rows' own columns, then `actual`, and `lower` and `upper` or `set`."""
     require_rows_shown(selection.run)
-    return _frame(selection, export_positions(selection), shown_names(selection.run, BOUNDS), BOUNDS)
+    ours = exported(selection.run)
+    return _frame(selection, export_positions(selection), shown_names(selection.run, ours), ours)
 
 
 def export_positions(selection: Selection) -> Ints:
@@ -44,20 +46,19 @@ def page_of_rows(
     """Without `sort`, worst miss first. Past `most_columns`, the audited columns are the ones kept."""
     run = selection.run
     require_rows_shown(run)
-    names = shown_names(run, COMPUTED)
-    sort = sort and resolve_column(sort, [*COMPUTED, *names])
+    names = shown_names(run, ours := computed(run))
+    sort = sort and resolve_column(sort, [*ours, *names])
     rows = selection.positions(np.arange(selection.count))
     if sort in names:
         key = run.column(names[sort]).gather(rows)
     else:
-        key = selection.outcomes.column(sort or "miss", selection.index)
-    if not sort:
-        key, descending = key.abs(), True
+        key = selection.outcomes.column(sort, selection.index) if sort else selection.outcomes.badness(selection.index)
+    descending = descending or not sort
     frame = pl.DataFrame({"key": key, "row": rows}).lazy()
     page = frame.sort("key", "row", descending=[descending, False], nulls_last=True).slice(start, size).collect()
     ranked = sorted(names, key=lambda label: (label != sort, names[label] not in run.about.audited))
     leading = set(ranked[:most_columns])
-    return _frame(selection, page["row"].to_numpy(), {k: v for k, v in names.items() if k in leading}, COMPUTED)
+    return _frame(selection, page["row"].to_numpy(), {k: v for k, v in names.items() if k in leading}, ours)
 
 
 def without_bounds(selection: Selection, rows: Ints, most_columns: int | None) -> pl.DataFrame:

@@ -62,6 +62,8 @@ class Selection:
                 continue
             low, high = edges(self.run, condition)
             if kind := RANKINGS.get(condition.column):
+                if kind not in self.outcomes.rankings():
+                    raise InputError(f"This run's {self.run.words.plural} have no “{condition.column}” to filter by.")
                 values = self.outcomes.ranking(kind, self.outcomes.measures)
                 yield (values >= low) & (values <= high)
             marks = self.outcomes.marks() if condition.values else {}
@@ -148,7 +150,12 @@ class Selection:
         if self.count and (ways := self._ways(self._units, partition)):
             misses = Groups.of_misses(~self.covered, codes, n, below + above)
             effects = design_effects(misses, effects, ways, self.view.rule.level)
-        counts = {"n": n, "covered": n - below - above, "below": below, "above": above, "code": np.arange(len(n))}
+        counts = {
+            "n": n,
+            "covered": n - below - above,
+            **dict(zip(self.run.words.sides, (below, above), strict=True)),
+            "code": np.arange(len(n)),
+        }
         counts |= {"n_effective": n / effects, "unbounded": unbounded, "unbounded_covered": unbounded_covered}
         return {key: values[n > 0] for key, values in counts.items()}
 

@@ -49,7 +49,7 @@ def with_pool(selection: Selection, table: pl.DataFrame) -> tuple[pl.DataFrame, 
     if (pool := pool_of(selection, table)) is None:
         return table, None
     line = pool.figures.with_columns(pooled=True)
-    if "mean_width" in table:
+    if selection.run.words.mean_size in table:
         line = line.hstack(
             Selection(selection.run, selection.view, selection.positions(np.flatnonzero(pool.rows))).widths()
         )

@@ -6,6 +6,8 @@ from typing import Any
 import polars as pl
 
 from coverlens.engine.audit import coverage
+from coverlens.engine.audit.chances import chance_findings, chances_by_group, shown_groups
+from coverlens.engine.audit.classes import class_findings
 from coverlens.engine.audit.disclosure import large_groups
 from coverlens.engine.audit.drift import watch
 from coverlens.engine.audit.flaws import flaws
@@ -18,11 +20,16 @@ from coverlens.engine.audit.shortfalls import shortfalls
 from coverlens.engine.audit.view import make_view
 from coverlens.engine.audit.weak_spots import weak_spots
 from coverlens.engine.core.errors import InputError
+from coverlens.engine.runs.columns import rare_labels
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources.fitted import DISK_CACHE_ROWS
 from coverlens.engine.sources.source import BoundsRule
 
 NO_ROWS = "No rows match these filters. Remove one, or widen its range."
+FACTS = {
+    "rows_read", "rows_used", "rows_audited", "target", "target_mean", "columns", "features", "audited", "leaks",
+    "notes", "simulated", "time", "origin", "entity", "split", "parent", "rows_waiting", "horizon", "series",
+}  # fmt: skip
 
 
 def require_rows(selection: Selection) -> None:
@@ -52,16 +59,18 @@ def _summarise(selection: Selection, group_widths: bool) -> Summary:
     checked = coverage.all_groups(selection, coverage.checked_columns(selection.run), group_widths)
     audited = checked.filter(pl.col("column").is_in(pl.Series(about.audited, dtype=pl.String).implode()))
     groups = large_groups(audited, about.smallest_group, within="column")
-    bins = coverage.cut_deciles(selection, coverage.JUDGED_DECILES)
+    bins = coverage.cut_deciles(selection, selection.outcomes.rankings())
     deciles, spots = coverage.judge_deciles(selection, bins, widths=False), weak_spots(selection)
     findings = shortfalls(selection, overall, checked, (deciles, bins), spots)
     watched = watch(selection, is_all_that_is_short=not findings)
     if watched and (fall := watched.finding):
         findings.insert(0 if fall.brief else len(findings), fall)
+    chances = chances_by_group(selection) if selection.source.can("chances") else None
+    others = [*([] if chances is None else chance_findings(selection, chances)), *class_findings(selection)]
     findings += sorted(
-        [*flaws(selection, overall), *unjudged(selection, audited)], key=lambda each: each.tone == "note"
+        [*flaws(selection, overall), *others, *unjudged(selection, audited)], key=lambda each: each.tone == "note"
     )
-    facts = {"rows_read", "rows_used", "rows_audited", "target", "target_mean", "columns", "features", "audited"}
+    rare = rare_labels(selection.run, about.target) if about.classes else ()
     return Summary(
         run=selection.run.id,
         model=about.model,
@@ -70,26 +79,12 @@ def _summarise(selection: Selection, group_widths: bool) -> Summary:
         filters=view.filters,
         **vars(headline(selection, overall, audited, findings)),
         findings=findings,
-        data=about.model_dump(
-            include=facts
-            | {
-                "leaks",
-                "notes",
-                "simulated",
-                "time",
-                "origin",
-                "entity",
-                "split",
-                "parent",
-                "rows_waiting",
-                "horizon",
-                "series",
-            }
-        ),
+        data=about.model_dump(include=FACTS) | {"classes": [label for label in about.classes if label not in rare]},
         overall=overall,
         groups=groups.to_dicts(),
         models=model_summaries(selection) if group_widths and selection.source.can("models") else [],
         monitor={"alarm": bool(watched.finding), "since": watched.since} if watched else None,
+        chances=[] if chances is None else shown_groups(selection, chances).to_dicts(),
         deciles=large_groups(deciles, about.smallest_group, within="by").to_dicts(),
         weak_spots=[
             spot | {"conditions": own} for spot, own in zip(spots.table.to_dicts(), spots.filters, strict=True)

@@ -73,8 +73,8 @@ def across_folds(selection: Selection, sweep: Record) -> pl.DataFrame:
 
 
 def _row(selection: Selection, k: int) -> dict:
-    spread = fold_spread(selection)
+    spread, words = fold_spread(selection), selection.run.words
     coverage = spread.table["coverage"].to_numpy()
-    held_out = overall(selection).select("n", "coverage", "ci_low", "ci_high", "mean_width", "interval_score")
+    held_out = overall(selection).select("n", "coverage", "ci_low", "ci_high", words.mean_size, words.score)
     folds = {"fold_spread": spread.spread, "chance_spread": spread.chance_spread, "fold_gap": float(np.ptp(coverage))}
     return {"k": k} | held_out.row(0, named=True) | folds

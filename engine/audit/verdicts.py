@@ -13,6 +13,9 @@ GROUPS_RISK = 0.014
 ENTITIES_RISK = 0.001
 DECILES_RISK = 0.005
 WEAK_SPOTS_RISK = 0.005
+# Sets' deciles get no verdict, and sets that are calibrated here seldom fall short overall, which frees these.
+CHANCES_RISK = 0.005
+GROUP_CHANCES_RISK = 0.014
 
 MOST_ROWS_TO_SETTLE = 1e6
 

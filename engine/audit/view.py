@@ -1,11 +1,12 @@
 """A view: which intervals to judge, on which rows, by what standard."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.filter import OUTCOME, Filter
 from coverlens.engine.core.names import find_column
-from coverlens.engine.core.spec import METHODS, check_level
+from coverlens.engine.core.spec import METHODS, SET_METHODS, check_level
 from coverlens.engine.core.text import listed
 from coverlens.engine.intervals.ranks import miss_rate
 from coverlens.engine.runs.columns import follows_outcome, is_derived, resolve_grouping
@@ -90,8 +91,9 @@ def _level(run: Run, level: float | None) -> float:
 def _method(run: Run, method: str | None) -> str:
     if method is None or method == run.about.method:
         return run.about.method
-    if method not in METHODS:
-        raise InputError(f"There is no method “{method}”. Choose {listed(METHODS, 'or')}.")
+    methods: Sequence[str] = SET_METHODS if run.about.classes else METHODS
+    if method not in methods:
+        raise InputError(f"There is no method “{method}”. Choose {listed(methods, 'or')}.")
     source_of(run).require("methods", "Choosing a method")
     return method
 

@@ -37,11 +37,12 @@ def width_axes(run: Run) -> list[str]:
 
 
 def width_by(selection: Selection, name: str) -> pl.DataFrame:
-    """Width in each group of a column."""
+    """Width, or set size, in each group of a column."""
     grouping = columns.groups(selection.run, name)
     frame = pl.DataFrame({"code": selection.take(grouping.codes), "width": selection.measures["size"]})
-    width = pl.col("width")
-    table = frame.group_by("code").agg(n=pl.len(), mean_width=width.mean(), median_width=width.median()).sort("code")
+    size = selection.run.words.size
+    figures = {f"mean_{size}": pl.mean("width"), f"median_{size}": pl.median("width")}
+    table = frame.group_by("code").agg(n=pl.len(), **figures).sort("code")
     labels = pl.Series("group", grouping.labels, dtype=pl.String).gather(table["code"])
     table = table.select(pl.lit(name).alias("column"), labels, pl.exclude("code"))
     return large_groups(table, selection.run.about.smallest_group)

@@ -20,6 +20,7 @@ from coverlens.engine.core.progress import Progress
 from coverlens.engine.core.spec import DataSpec
 from coverlens.engine.core.table import Table
 from coverlens.engine.fitting.clusters import Clusters
+from coverlens.engine.reading.classes import actual_values
 from coverlens.engine.reading.schema import ColumnSchema, Schema
 from coverlens.engine.runs.run import About, Run
 from coverlens.engine.sources.source import BoundsRule
@@ -39,7 +40,7 @@ def provenance(spec: DataSpec, inputs: Inputs) -> dict[str, Any]:
 
 
 def target_values(table: Table, name: str) -> Floats:
-    return table.columns[name].cast(pl.Float64).to_numpy()
+    return actual_values(table.columns[name], ())
 
 
 def unit_frame(table: Table, units: UnitColumns, clusters: Clusters) -> dict[str, pl.Series]:
@@ -59,7 +60,10 @@ def start_draft(
     learned: dict[str, ColumnSchema],
 ) -> Draft:
     """`order` takes the table's rows to the run's, unless they are in it already."""
-    outcomes = pl.DataFrame({"row": file_rows.astype(np.uint32), "actual": target_values(table, about.target)} | units)
+    outcomes = pl.DataFrame(
+        {"row": file_rows.astype(np.uint32), "actual": actual_values(table.columns[about.target], about.classes)}
+        | units
+    )
     frames = {"rows": pl.DataFrame({name: table.columns[name] for name in about.columns}), "outcomes": outcomes}
     ordered = frames if order is None else {name: frame[order] for name, frame in frames.items()}
     schema = Schema.of(replace(table, kinds=about.columns), about.settings, learned)

@@ -22,7 +22,7 @@ from coverlens.engine.core.quantiles import MODEL, ends_of, levels_among, quanti
 from coverlens.engine.core.spec import ImportSpec
 from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import level_text, listed, listed_names, quoted
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.bounds import Bounds
 from coverlens.engine.reading.cells import value_counts
 from coverlens.engine.reading.forecasts.counts import Counts
 from coverlens.engine.reading.forecasts.files import UNNAMED_MODEL, read_forecasts

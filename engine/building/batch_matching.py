@@ -14,8 +14,9 @@ from coverlens.engine.core.identity import file_hash
 from coverlens.engine.core.quantiles import MODEL
 from coverlens.engine.core.spec import AddSpec
 from coverlens.engine.core.table import Table
-from coverlens.engine.core.text import counted, exact, listed_names
+from coverlens.engine.core.text import counted, exact, listed_names, quoted
 from coverlens.engine.reading.cells import whole_if_possible
+from coverlens.engine.reading.classes import actual_values, as_classes
 from coverlens.engine.reading.forecasts.counts import described
 from coverlens.engine.reading.later import LaterRows
 from coverlens.engine.reading.truth import Question, read_truth
@@ -56,7 +57,7 @@ def added_rows(run: Run, stack: Stack, new: LaterRows, path: Path, sha256: str, 
     places = np.where((places >= 0) & (is_key | actual.is_not_null().to_numpy()), np.append(candidates, -1)[places], -1)
     fresh = np.flatnonzero(places < 0)
     matched = np.flatnonzero(places >= 0)
-    values = pl.repeat(None, len(known), dtype=pl.Float64, eager=True).scatter(places[matched], actual.gather(matched))
+    values = actual.gather(pl.repeat(None, len(known), dtype=pl.Int64, eager=True).scatter(places[matched], matched))
     filled = _filled(run, values, keys, path)
     frames = [filled] if filled.height else []
     if len(fresh):
@@ -122,7 +123,12 @@ def added_true_values(run: Run, path: Path, spec: AddSpec, lacking: InputError) 
     series = [name for name in kinds if name in apart and not spec.key]
     time = about.time if about.time in kinds else None
     question = Question(
-        Table({name: _column(run, name) for name in kinds}, kinds), about.target, time, series, spec.key
+        Table({name: _column(run, name) for name in kinds}, kinds),
+        about.target,
+        time,
+        series,
+        spec.key,
+        bool(about.classes),
     )
     try:
         truth = read_truth(path, run.schema.reading, question)
@@ -142,13 +148,15 @@ def added_true_values(run: Run, path: Path, spec: AddSpec, lacking: InputError) 
 def _filled(run: Run, values: pl.Series, keys: list[str], path: Path) -> pl.DataFrame:
     """The waiting rows that get one of these true values, with their intervals as they were first given."""
     about, count = run.about, len(run.actual())
-    given = values.cast(pl.Float64).to_numpy()
-    if len(changed := np.flatnonzero(~np.isnan(given[:count]) & ~np.isclose(given[:count], run.actual(), 1e-6, 0))):
-        row = int(changed[0])
+    values = as_classes(values, about.classes) if about.classes else values
+    given, known = values.head(count), run.truths()
+    same = given == known if about.classes else pl.Series(np.isclose(actual_values(given, ()), run.actual(), 1e-6, 0))
+    if len(changed := (given.is_not_null() & ~same).arg_true()):
+        row, write = changed[0], quoted if about.classes else exact
         raise InputError(
             f"{path.name} changes the true value of {counted(len(changed), 'row')}, such as the one with "
-            f"{described({name: run.column(name)[row] for name in keys})}, from {exact(run.actual()[row])} to "
-            f"{exact(given[row])}. Nothing was added. Remove those rows or, to revise the history, make the run again."
+            f"{described({name: run.column(name)[row] for name in keys})}, from {write(known[row])} to "
+            f"{write(given[row])}. Nothing was added. Remove those rows or, to revise the history, make the run again."
         )
     if not about.rows_waiting:
         return pl.DataFrame()

@@ -8,6 +8,7 @@ import numpy as np
 from coverlens.engine.building.batch_matching import Addition, added_rows, added_true_values, is_keyed, row_keys
 from coverlens.engine.building.forecast_keys import without_repeats
 from coverlens.engine.building.inputs import model_in_name, stem_of
+from coverlens.engine.building.roles import is_usable
 from coverlens.engine.core.errors import InputError, LackingError
 from coverlens.engine.core.names import find_column
 from coverlens.engine.core.quantiles import MODEL
@@ -15,6 +16,7 @@ from coverlens.engine.core.spec import AddSpec
 from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import counted, listed_names
 from coverlens.engine.reading import understand_sheets
+from coverlens.engine.reading.classes import as_classes, check_class_count, with_new_labels
 from coverlens.engine.reading.expressions import rows_passing, sources_of
 from coverlens.engine.reading.files import load_sheet
 from coverlens.engine.reading.forecasts.counts import Counts
@@ -72,15 +74,19 @@ def read_batch(run: Run, stack: Stack, path: Path, sha256: str, spec: AddSpec) -
 
 def _is_needed(run: Run, name: str) -> bool:
     about = run.about
-    return name in (
-        about.time,
-        about.origin,
-        about.entity,
-        about.horizon,
-        MODEL,
-        *about.series,
-        *about.searched,
-    ) or any(source_column(run, each) == name for each in about.audited)
+    return name != about.target and (
+        name
+        in (
+            about.time,
+            about.origin,
+            about.entity,
+            about.horizon,
+            MODEL,
+            *about.series,
+            *about.searched,
+        )
+        or any(source_column(run, each) == name for each in about.audited)
+    )
 
 
 def _with_model(run: Run, sheet: Sheet, path: Path) -> Sheet:
@@ -98,8 +104,12 @@ def _whole(run: Run, new: LaterRows, sheet: Sheet, counts: Counts) -> LaterRows:
     empty = {name: run.column(name).clear(table.height) for name in about.columns if name not in table.columns}
     table = Table(table.columns | empty, table.kinds | about.columns)
     actual = table.columns[about.target]
-    question_codes({about.target: actual}, [about.target], run.schema.reading.not_missing, Notes())
-    kept = (actual.is_null() | actual.is_finite()) & (
+    if about.classes:
+        table = replace(table, columns=table.columns | {about.target: as_classes(actual, about.classes)})
+        check_class_count(about.target, len(with_new_labels(about.classes, table.columns[about.target])), 0)
+    else:
+        question_codes({about.target: actual}, [about.target], run.schema.reading.not_missing, Notes())
+    kept = (actual.is_null() | is_usable(actual)) & (
         table.columns[MODEL].is_not_null() if MODEL in about.columns else True
     )
     counts.add("Set aside {} with an infinite true value, or no model", int((~kept).sum()))

@@ -1,4 +1,4 @@
-"""A run whose intervals Coverlens makes itself: read, split, fit, calibrate."""
+"""A run whose intervals or sets Coverlens makes itself: read, split, fit, calibrate."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,34 +8,34 @@ import polars as pl
 
 from coverlens.engine.audit.view import make_view
 from coverlens.engine.building import roles
-from coverlens.engine.building.assembly import finish_draft, provenance, start_draft, target_values, unit_frame
+from coverlens.engine.building.assembly import finish_draft, provenance, start_draft, unit_frame
 from coverlens.engine.building.inputs import Inputs
 from coverlens.engine.building.predictors import column_roles
 from coverlens.engine.building.random_trial import fit_beside_random_split
 from coverlens.engine.building.split import plan_split, split_rows
 from coverlens.engine.building.stated_level import question_alpha
+from coverlens.engine.building.target import classes_of, method_for, read_with_target
 from coverlens.engine.building.units import recognise
-from coverlens.engine.core.arrays import Floats
+from coverlens.engine.core.arrays import Floats, Ints
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.names import NONE
 from coverlens.engine.core.progress import Progress
 from coverlens.engine.core.spec import RunSpec
 from coverlens.engine.core.table import Table
-from coverlens.engine.core.text import percent, readable
+from coverlens.engine.core.text import percent, quoted, readable
 from coverlens.engine.fitting.clusters import find_copies
 from coverlens.engine.fitting.features import Features, feature_matrix
 from coverlens.engine.fitting.fitter import Fitter, Problem
 from coverlens.engine.fitting.models.given import GivenModel
 from coverlens.engine.fitting.models.searchable import Recipe
-from coverlens.engine.fitting.splitters import Forward, Shuffled
-from coverlens.engine.intervals.methods import held_out_bounds
+from coverlens.engine.fitting.splitters import Forward, Shuffled, Stratified
 from coverlens.engine.intervals.ranks import conformal_rank, miss_rate
 from coverlens.engine.leaks.resemblance import derived_from
-from coverlens.engine.reading import read_table
+from coverlens.engine.reading.classes import actual_values
 from coverlens.engine.runs.run import About, Run
-from coverlens.engine.sources.fitted import calibration
+from coverlens.engine.sources.calibrating import calibration
+from coverlens.engine.sources.fitted import held_out_answers
 from coverlens.engine.sources.fold_models import keep_probe, model_file
-from coverlens.engine.sources.intervals import covers
 from coverlens.engine.store.cache import Cache
 from coverlens.engine.store.record import Draft
 
@@ -44,11 +44,12 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
     question_alpha(spec.level)
     progress("Reading the data", 0, 1)
     keep = roles.named_columns(*spec.features, *spec.by, spec.group, spec.calibrate, spec.time)
-    read = read_table(inputs.paths, spec, numbers=[spec.target], keep=keep)
+    read = read_with_target(spec, inputs.paths, keep, inputs.given)
     target = read.table.resolve(spec.target)
     table, file_rows = roles.with_target(read.table, target)
     given = inputs.given
-    actual = target_values(table, target)
+    classes = classes_of(table, target)
+    actual, method = actual_values(table.columns[target], classes), method_for(spec, classes)
     units = recognise(table, [target, *derived_from(target, spec)], spec.time, NONE, spec.group)
     plan = plan_split(table, units, file_rows >= read.file_rows[0], spec)
     columns, notes = column_roles(table, target, units, plan, spec, inputs.given)
@@ -56,26 +57,28 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
     clusters = find_copies(table, [*describing, *filter(None, [units.time])], target, spec)
     if plan.apart is not None:
         clusters = clusters.joined(plan.apart)
-    training, held_out, split_notes = split_rows(plan, table.height, clusters, spec)
+    training, held_out, split_notes = split_rows(plan, _shuffled(actual, classes, clusters.ids, spec.seed), spec)
     conformal_rank(len(training), spec.level)
     if actual.min() == actual.max():
-        raise InputError(f"“{target}” is {readable(actual[0])} in every row, so there is nothing to predict.")
+        value = quoted(classes[0]) if classes else readable(actual[0])
+        raise InputError(f"“{target}” is {value} in every row, so there is nothing to predict.")
     about = About(
         **provenance(spec, inputs),
         **columns,
         forward=plan.forward,
         split=plan.sentence,
-        source="fitted",
+        source="classified" if classes else "fitted",
+        classes=classes,
         has_models=True,
         estimator_object=" ".join(repr(given.template).split()) if given else None,
         target=target,
         level=spec.level,
-        method=spec.method,
-        floor=_floor(spec, actual),
+        method=method,
+        floor=None if classes else _floor(spec, actual),
         rows_read=read.rows_read,
         rows_used=table.height,
         rows_audited=len(held_out),
-        target_mean=float(actual.mean()),
+        target_mean=None if classes else float(actual.mean()),
         notes=[*table.notes, *notes, *clusters.notes, *units.notes(table), *plan.notes, *split_notes],
     )
     about.notes += _model_notes(spec, len(training), len(held_out))
@@ -100,11 +103,11 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
         fits = fitter.fit(folds, progress)
     draft.frames["out-of-fold"], draft.frames["held-out"] = fits.to_frames()
     draft.blobs = {model_file(fold): model for fold, model in enumerate(fitter.models)}
-    bounds = held_out_bounds(fits, calibration(run, rule))
+    bounds = held_out_answers(fits, calibration(run, rule))
     if (copies := clusters.ignored_copies) is not None:
         seen = np.isin(copies[held_out], copies[training])
-        draft.documents["about"]["notes"] += _coverage_with_and_without_copies(seen, covers(actual[held_out], bounds))
-    draft.frames["bounds"] = pl.DataFrame(vars(bounds))
+        draft.documents["about"]["notes"] += _coverage_with_and_without_copies(seen, bounds.covers(actual[held_out]))
+    draft.frames["bounds"] = bounds.frame()
     return draft, finish_draft(draft, progress)
 
 
@@ -121,16 +124,22 @@ def problem_of(run: Run, given: GivenModel | None = None) -> Problem:
         run.actual()[run.training],
         run.training_units("cluster"),
         features.values[run.held_out],
-        Recipe.of(RunSpec.parse(about.settings | {"data": ""}), miss_rate(about.level), given),
+        Recipe.of(RunSpec.parse(about.settings | {"data": ""}), miss_rate(about.level), given, about.classes),
         moments.clip(0) if about.forward and moments is not None else None,
     )
 
 
 def splitter_of(run: Run) -> Shuffled:
     """For its training rows."""
-    rows = len(run.actual()[run.training]), run.training_units("cluster"), run.about.seed
-    moments = run.training_units("time")
-    return Forward(*rows, moments) if run.about.forward and moments is not None else Shuffled(*rows)
+    about, actual, clusters = run.about, run.actual()[run.training], run.training_units("cluster")
+    if about.forward and (moments := run.training_units("time")) is not None:
+        return Forward(len(actual), clusters, about.seed, moments)
+    return _shuffled(actual, about.classes, clusters, about.seed)
+
+
+def _shuffled(actual: Floats, classes: list[str], clusters: Ints | None, seed: int) -> Shuffled:
+    rows = len(actual), clusters, seed
+    return Stratified(*rows, actual.astype(np.intp)) if classes else Shuffled(*rows)
 
 
 def _coverage_with_and_without_copies(seen: np.ndarray, covered: np.ndarray) -> list[str]:

@@ -1,8 +1,10 @@
 """A run from intervals that were made elsewhere."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import reduce
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -11,8 +13,10 @@ from coverlens.engine.building import roles
 from coverlens.engine.building.assembly import finish_draft, provenance, start_draft, target_values, unit_frame
 from coverlens.engine.building.inputs import Inputs
 from coverlens.engine.building.stated_level import check_stated_level
+from coverlens.engine.building.target import as_categories
 from coverlens.engine.building.true_values import known_and_waiting, with_truth
 from coverlens.engine.building.units import recognise
+from coverlens.engine.core.arrays import Ints
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.names import find_column
 from coverlens.engine.core.progress import Progress
@@ -21,7 +25,9 @@ from coverlens.engine.core.spec import ImportSpec
 from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import counted, listed_names
 from coverlens.engine.fitting.clusters import Clusters, find_copies, identify_rows
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.bounds import Bounds
+from coverlens.engine.intervals.sets import Sets
+from coverlens.engine.leaks.class_columns import follow_the_class
 from coverlens.engine.leaks.outcome_columns import follow_the_error
 from coverlens.engine.leaks.resemblance import derived_from
 from coverlens.engine.reading import ReadResult, read_table
@@ -31,7 +37,6 @@ from coverlens.engine.runs.batches import batch_frame
 from coverlens.engine.runs.precision import at_shared_precision
 from coverlens.engine.runs.run import About, Run
 from coverlens.engine.sources import source_of
-from coverlens.engine.sources.intervals import covers
 from coverlens.engine.store.record import Draft
 
 NEARLY_ALL = 0.9
@@ -47,17 +52,7 @@ class ImportRoles:
 
 def build_import(spec: ImportSpec, inputs: Inputs, progress: Progress) -> tuple[Draft, dict[str, Any]]:
     progress("Reading the data", 0, 1)
-    keep = roles.named_columns(*spec.by, spec.group, spec.time, spec.origin)
-    if not spec.truth:
-        return import_table(read_table(inputs.paths, spec, numbers=spec.ends, keep=keep), spec, inputs, progress)
-    read = read_table(inputs.paths[:-1], spec, numbers=spec.ends[1:], keep=keep)
-    own = spec.actual and find_column(spec.actual, read.table.columns)
-    outcomes = [*map(read.table.resolve, spec.ends[1:]), *filter(None, [own])]
-    units = recognise(read.table, outcomes, spec.time, spec.origin, spec.group)
-    series = [units.entity] if units.entity else []
-    question = Question(read.table.without(outcomes), own or spec.actual, units.time, series)
-    read, actual = with_truth(read, inputs.paths[-1], spec, question)
-    return import_table(read, spec.model_copy(update={"actual": actual}), inputs, progress)
+    return import_table(*read_import(spec, inputs), inputs, progress)
 
 
 def import_table(
@@ -68,50 +63,100 @@ def import_table(
         raise InputError("The actual value and the prediction must be two different columns.")
     if len(set(ends)) < len(ends) and not spec.predicted:
         raise InputError("The actual value, the lower bound and the upper bound must be three different columns.")
-    level, whole = float(spec.level or 0), read.table.columns
-    table, file_rows, waiting = known_and_waiting(
-        read.table, actual, whole[lower].is_not_null() & whole[upper].is_not_null()
+    rows = ImportedRows.of(read, actual, ends[1:], "no lower or no upper bound")
+    bounds = _bounds(rows.answered, actual, lower, upper, float(spec.level or 0))
+    own = {
+        "level": spec.level,
+        "source": "points" if spec.predicted else "imported",
+        "method": "imported",
+        "target_mean": float(target_values(rows.table, actual).mean()),
+    }
+    draft = rows.draft(
+        spec, inputs, import_roles(rows.table, rows.answered, ends, bounds, spec), own, {"lower": lower, "upper": upper}
     )
-    has_bounds = table.columns[lower].is_not_null() & table.columns[upper].is_not_null()
-    answered = roles.keep_rows(table, has_bounds, "no lower or no upper bound")[0]
-    if answered.height < table.height:
-        order = np.argsort(~has_bounds.to_numpy(), kind="stable")
-        table, file_rows = table.take(order), file_rows[order]
-    bounds = _bounds(answered, actual, lower, upper, level)
-    found = import_roles(table, answered, ends, bounds, spec)
-    about = About(
-        **provenance(spec, inputs),
-        **found.about,
-        target=actual,
-        level=level,
-        source="points" if spec.predicted else "imported",
-        method="imported",
-        rows_read=read.rows_read,
-        rows_used=table.height,
-        rows_audited=answered.height,
-        rows_waiting=len(waiting),
-        target_mean=float(target_values(table, actual).mean()),
-        notes=[*answered.notes, *found.notes],
-    )
-    about.settings |= {"actual": actual, "lower": lower, "upper": upper}
-    draft = start_draft(inputs.record_id, about, table, file_rows, found.units, None, read.learned)
-    draft.frames["bounds"] = pl.DataFrame(vars(bounds))
-    if len(waiting):
-        rows = read.table.take(waiting)
-        frames = source_of(Run(draft)).batch(LaterRows(rows, rows.columns, {}), frozenset())
-        draft.frames["waiting"] = batch_frame(about, waiting, rows.columns, frames)
+    draft.frames["bounds"] = bounds.frame()
     return draft, finish_draft(draft, progress)
 
 
+def read_import(spec: ImportSpec, inputs: Inputs) -> tuple[ReadResult, ImportSpec]:
+    """With any true values joined from their own file, whose column the spec then names."""
+    named = spec.ends[bool(spec.truth) :]
+    labels = [name for name in (None if spec.truth else spec.actual, spec.set) if name and spec.has_classes]
+    keep = roles.named_columns(*spec.by, spec.group, spec.time, spec.origin) + labels
+    paths, numbers = inputs.paths[: -1 if spec.truth else None], [name for name in named if name not in labels]
+    read = read_table(paths, as_categories(spec, *labels), numbers=numbers, keep=keep)
+    if not spec.truth:
+        return read, spec
+    own = spec.actual and find_column(spec.actual, read.table.columns)
+    outcomes = [*map(read.table.resolve, named), *filter(None, [own])]
+    units = recognise(read.table, outcomes, spec.time, spec.origin, spec.group)
+    series = [units.entity] if units.entity else []
+    question = Question(read.table.without(outcomes), own or spec.actual, units.time, series, (), spec.has_classes)
+    read, actual = with_truth(read, inputs.paths[-1], spec, question)
+    return read, spec.model_copy(update={"actual": actual})
+
+
+@dataclass(frozen=True)
+class ImportedRows:
+    read: ReadResult
+    actual: str
+    table: Table
+    """The rows that have a true value, with the answered ones first."""
+    answered: Table
+    file_rows: Ints
+    waiting: Ints
+
+    @classmethod
+    def of(cls, read: ReadResult, actual: str, needed: Sequence[str], lacking: str) -> Self:
+        """A row is answered if it has all the `needed` columns."""
+
+        def is_answered(table: Table) -> pl.Series:
+            filled = [table.columns[name].is_not_null() for name in needed]
+            return reduce(operator.and_, filled, pl.repeat(True, table.height, eager=True))
+
+        table, file_rows, waiting = known_and_waiting(read.table, actual, is_answered(read.table))
+        answered = roles.keep_rows(table, has_answer := is_answered(table), lacking)[0]
+        if answered.height < table.height:
+            order = np.argsort(~has_answer.to_numpy(), kind="stable")
+            table, file_rows = table.take(order), file_rows[order]
+        return cls(read, actual, table, answered, file_rows, waiting)
+
+    def draft(
+        self, spec: ImportSpec, inputs: Inputs, found: ImportRoles, own: dict[str, Any], columns: dict[str, Any]
+    ) -> Draft:
+        """`own` has the fields of `About` that its kind decides, and `columns` the settings that name its answers."""
+        about = About(
+            **provenance(spec, inputs),
+            **found.about,
+            **own,
+            target=self.actual,
+            rows_read=self.read.rows_read,
+            rows_used=self.table.height,
+            rows_audited=self.answered.height,
+            rows_waiting=len(self.waiting),
+            notes=[*self.answered.notes, *found.notes],
+        )
+        about.settings |= {"actual": self.actual} | columns
+        draft = start_draft(inputs.record_id, about, self.table, self.file_rows, found.units, None, self.read.learned)
+        if len(self.waiting):
+            rows = self.read.table.take(self.waiting)
+            frames = source_of(Run(draft)).batch(LaterRows(rows, rows.columns, {}), frozenset())
+            draft.frames["waiting"] = batch_frame(about, self.waiting, rows.columns, frames)
+        return draft
+
+
 def import_roles(
-    table: Table, answered: Table, ends: list[str], bounds: Bounds, spec: ImportSpec, keys: Sequence[str] = ()
+    table: Table, answered: Table, ends: list[str], answers: Bounds | Sets, spec: ImportSpec, keys: Sequence[str] = ()
 ) -> ImportRoles:
     """`ends` names the actual value and its bounds. `keys` say which forecast a row is, and are audited first."""
     actual = ends[0]
     dropped = [table.resolve(name) for name in spec.drop]
     others = roles.usable_columns(table, [*ends, *dropped])
     suspects = [name for name in others if name not in (*keys, MODEL)]
-    derived = follow_the_error(answered, suspects, target_values(answered, actual), bounds)
+    if isinstance(answers, Sets):
+        derived = follow_the_class(answered, suspects, actual, answers)
+    else:
+        derived = follow_the_error(answered, suspects, target_values(answered, actual), answers)
     derived += [name for name in derived_from(actual, spec) if name in others and name not in derived]
     units = recognise(table, [*ends, *derived, MODEL], spec.time, spec.origin, spec.group)
     groups = [name for name in others if name not in (*derived, MODEL)]
@@ -152,5 +197,5 @@ def _bounds(table: Table, actual_name: str, lower_name: str, upper_name: str, le
         )
     bounds = Bounds(lower, upper, crossed)
     if lower_name != upper_name:
-        check_stated_level(level, lower_name, upper_name, float(covers(actual, bounds).mean()))
+        check_stated_level(level, lower_name, upper_name, float(bounds.covers(actual).mean()))
     return bounds

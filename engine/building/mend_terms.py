@@ -9,18 +9,19 @@ import numpy as np
 from coverlens.engine.audit.verdicts import shortfall_p
 from coverlens.engine.audit.view import default_tolerance
 from coverlens.engine.audit.weak_spots import slices
-from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.core.arrays import Floats, Ints, Mask, members
 from coverlens.engine.core.filter import RANKINGS, Filter, describe_all
 from coverlens.engine.core.text import exact
+from coverlens.engine.intervals.answers import Answers
+from coverlens.engine.intervals.bounds import Bounds
 from coverlens.engine.intervals.margins import SWEEPS, fit_margins
-from coverlens.engine.intervals.methods import Bounds
 from coverlens.engine.intervals.ranks import rows_needed
 from coverlens.engine.runs.columns import groups, source_column
 from coverlens.engine.runs.grouping import BINS, quantile_bins
 from coverlens.engine.runs.regions import Region, measured, region_of
 from coverlens.engine.runs.run import Run
-from coverlens.engine.sources.intervals import ONE_WIDTH, IntervalOutcomes, covers
-from coverlens.engine.sources.margins import Term, moved, unit
+from coverlens.engine.sources.intervals import ONE_WIDTH, IntervalOutcomes
+from coverlens.engine.sources.margins import Term
 
 MOST_ADDED = 30
 SEARCHES = 2
@@ -31,8 +32,10 @@ WORTH_SCALING = 0.002
 NARROWEST_SHARE = 0.01
 
 
-def narrow_width(bounds: Bounds) -> float | None:
+def narrow_width(bounds: Answers) -> float | None:
     """The `least_width` for margins that are shares of each interval's width, if these intervals allow such."""
+    if not isinstance(bounds, Bounds):
+        return None
     width = bounds.upper - bounds.lower
     if not np.isfinite(width).all() or np.median(width) <= 0:
         return None
@@ -52,7 +55,7 @@ class Place:
 class Learning:
     run: Run
     rows: Ints
-    before: Bounds
+    before: Answers
     level: float
     floor: float | None
     design_effect: float
@@ -63,16 +66,12 @@ class Learning:
         return self.run.actual()[self.rows]
 
     def place(self, region: Region, risk: float = GROUP_RISK) -> Place:
-        table = {name: self.run.column(name).gather(self.rows) for name in region.column_names()}
-        return Place((), np.flatnonzero(region.holds(table | measured(self.before), len(self.rows))), risk, region)
+        return Place((), np.flatnonzero(region.rows_in(self.run, self.rows, self.before)), risk, region)
 
     def groups_of(self, name: str) -> list[Place]:
         grouping = groups(self.run, name)
-        codes = grouping.codes[self.rows]
-        members = np.split(
-            np.argsort(codes, kind="stable"), np.bincount(codes, minlength=len(grouping.labels)).cumsum()
-        )
-        return [Place([Filter(name, (label,))], rows) for label, rows in zip(grouping.labels, members, strict=False)]
+        own = members(grouping.codes[self.rows], len(grouping.labels))
+        return [Place([Filter(name, (label,))], rows) for label, rows in zip(grouping.labels, own, strict=True)]
 
     def terms(self, asked: Sequence[Place], named: Sequence[Place] | None) -> tuple[list[Term], float | None]:
         """Margins for the places that were asked for and, given those that the audit `named`, for any that stay short.
@@ -93,7 +92,7 @@ class Learning:
         waiting, searches = [place for place in [*named, *self._usual_places()] if self._is_large(place)], SEARCHES
         chosen, most = list(chosen), len(chosen) + MOST_ADDED
         while len(chosen) < most:
-            covered = covers(self.actual, self._after(chosen))
+            covered = self._after(chosen).covers(self.actual)
             if (worst := self._worst(waiting, covered)) is None and searches:
                 searches -= 1
                 found = slices(self.run, self.rows, covered, self.level)
@@ -133,19 +132,20 @@ class Learning:
         return scaled if scaled_score < (1 - WORTH_SCALING) * plain_score else self
 
     def _score(self, places: list[Place]) -> float:
-        return IntervalOutcomes.of(self.actual, self._after(places), self.level).scores(self.actual)[0].mean()
+        after = self._after(places)
+        assert isinstance(after, Bounds)
+        return IntervalOutcomes.of(self.actual, after, self.level).scores(self.actual)[0].mean()
 
-    def _after(self, places: list[Place]) -> Bounds:
+    def _after(self, places: list[Place]) -> Answers:
         margins = self._fit(places, TRIAL_SWEEPS)
         shifts = np.repeat(margins[0][:, None], len(self.rows), axis=1)
         for place, margin in zip(places, margins[1:], strict=True):
             shifts[:, place.rows] += margin[:, None]
-        return moved(self.before, shifts, self.least_width, self.floor)
+        return self.before.moved(shifts, self.least_width, self.floor)
 
     def _fit(self, places: list[Place], sweeps: int) -> Floats:
-        beyond = np.array([self.before.lower - self.actual, self.actual - self.before.upper])
-        scale = unit(self.before, self.least_width)
-        return fit_margins(beyond / scale, [place.rows for place in places], self.level, sweeps)
+        beyond = self.before.beyond(self.actual, self.least_width)
+        return fit_margins(beyond, [place.rows for place in places], self.level, sweeps)
 
     def _is_large(self, place: Place) -> bool:
         return len(place.rows) >= rows_needed(self.level)

@@ -15,8 +15,9 @@ from coverlens.engine.core.arrays import Ints
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.progress import Progress
 from coverlens.engine.core.text import level_text
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.answers import Answers
 from coverlens.engine.intervals.ranks import rows_needed
+from coverlens.engine.intervals.sets import Sets
 from coverlens.engine.reading.forecasts.horizons import DAY
 from coverlens.engine.runs import columns
 from coverlens.engine.runs.clock import step_width
@@ -24,7 +25,7 @@ from coverlens.engine.runs.regions import Region, measured, region_of
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources import source_of
 from coverlens.engine.sources.imported import later_dates, later_half
-from coverlens.engine.sources.margins import Margins, Term, Tracking
+from coverlens.engine.sources.margins import HOW_FOR_SETS, Margins, Term, Tracking
 from coverlens.engine.sources.mended import Mend, Mended
 from coverlens.engine.sources.source import BoundsRule
 from coverlens.engine.store.layers import Stack
@@ -59,22 +60,34 @@ def build_mend(
         rule, by = earlier.mend().before, list(dict.fromkeys([*earlier.mend().by, *by]))
         mends_findings |= earlier.mend().mends_findings
     summary, source = own_summary(run, rule), source_of(run)
-    parts = _parts(run, rule, summary) if by or mends_findings else _no_parts(run)
-    unmended = source.bounds(rule, parts.out_of_fold)
-    leaders = [each for each in summary.findings if each.tone == "short"] + later_findings
-    shown = [each for leader in leaders for each in leader.causes()]
-    regions = {each.where: _region(run, each, measured(unmended.take(run.held_out))) for each in shown}
-    margins = Margins(run=record_id, before=rule, terms=[], floor=_floor(run))
-    if len(by) == 1 and not mends_findings and parts.out_of_fold and rule.method != "uncalibrated":
-        margins.before = replace(rule, calibrate=by[0])
-    elif len(parts.learning):
-        effect = summary.overall.n / summary.overall.n_effective
-        learning = Learning(run, parts.learning, unmended.take(parts.learning), rule.level, margins.floor, effect)
+    shown = [each for leader in _leaders(summary) + later_findings for each in leader.causes()]
+    intervals = measured(source.bounds(rule, False))
+    regions = {each.where: region_of(run, each.where, each.conditions, intervals) for each in shown}
+    start = _calibrated(run, rule, summary, by, mends_findings)
+    # Terms see to whatever that calibration leaves.
+    left, asked = own_summary(run, start), [name for name in by if name != start.calibrate]
+    leaders = _leaders(left) + later_findings
+    has_terms = bool(asked) or (mends_findings and (start == rule or bool(leaders)))
+    is_unranked = source.can("sets") and not source.can("chances")
+    needs_rows = has_terms or is_unranked or (bool(by or mends_findings) and source.can("folds"))
+    parts = _parts(run, start, left) if needs_rows else _no_parts(run)
+    unmended = source.bounds(start, parts.out_of_fold)
+    margins = Margins(run=record_id, before=start, terms=[], floor=_floor(run))
+    if isinstance(unmended, Sets):
+        margins.how = HOW_FOR_SETS
+        if is_unranked:
+            margins.companions = unmended.take(parts.learning).companions(run.actual()[parts.learning])
+    if has_terms:
+        effect, before = left.overall.n / left.overall.n_effective, margins.start(unmended.take(parts.learning))
+        learning = Learning(run, parts.learning, before, rule.level, margins.floor, effect)
         wanted = [each.where for each in leaders] if mends_findings else None
         # While the alarm is on, the bad dates are the new normal, and must not be set apart from the common margin.
-        clocks = {run.about.time, run.about.origin} if summary.monitor and summary.monitor["alarm"] else set()
-        places = {where: region for where, region in regions.items() if clocks.isdisjoint(region.column_names())}
-        margins.terms, margins.least_width = _terms(learning, by, places, wanted)
+        clocks = {run.about.time, run.about.origin} if left.monitor and left.monitor["alarm"] else set()
+        named = {
+            each.where: region_of(run, each.where, each.conditions, intervals) for each in leaders if each.is_place
+        }
+        places = {where: each for where, each in (regions | named).items() if clocks.isdisjoint(each.column_names())}
+        margins.terms, margins.least_width = _terms(learning, asked, places, wanted)
     margins.tracking = _tracking(run, unmended) if track else None
     mend = Mend(
         before=rule,
@@ -96,6 +109,22 @@ def build_mend(
     return draft, finish_stack(draft, parent, stored, stack, progress, spots)
 
 
+def _leaders(summary: Summary) -> list[Finding]:
+    return [each for each in summary.findings if each.tone == "short"]
+
+
+def _calibrated(run: Run, rule: BoundsRule, summary: Summary, by: list[str], mends_findings: bool) -> BoundsRule:
+    """One column alone, or the classes, can each be calibrated on their own scores, which is exact."""
+    source = source_of(run)
+    if not source.can("calibration") or rule.method == "uncalibrated":
+        return rule
+    short = [each.column for finding in summary.shortfalls() for each in finding.conditions] * mends_findings
+    name = by[0] if len(by) == 1 and not mends_findings else None
+    name = name or next((each for each in (*by, *short) if columns.is_class(run, each) and not rule.calibrate), None)
+    is_sound = not source.can("folds") or _learns_out_of_fold(run, rule, summary)
+    return replace(rule, calibrate=name) if name and is_sound else rule
+
+
 def _terms(
     learning: Learning, by: list[str], regions: dict[str, Region], wanted: list[str] | None
 ) -> tuple[list[Term], float | None]:
@@ -110,7 +139,7 @@ def _terms(
     return [term for term in terms if clocks.isdisjoint(term.column_names())], least_width
 
 
-def _tracking(run: Run, bounds: Bounds) -> Tracking:
+def _tracking(run: Run, bounds: Answers) -> Tracking:
     """Hour by hour for a short history, and else day by day."""
     times = run.column(str(run.about.time))[run.held_out]
     if times.dtype == pl.Datetime:
@@ -122,18 +151,25 @@ def _tracking(run: Run, bounds: Bounds) -> Tracking:
 
 
 def _no_parts(run: Run) -> _Parts:
-    words = {"audited": source_of(run).words()["audited"], "searched": "the earlier half of the rows"}
-    return _Parts(np.arange(0), np.arange(0), False, words)
+    searched = f"{'a random' if later_dates(run) is None else 'the earlier'} half of the rows"
+    return _Parts(np.arange(0), np.arange(0), False, source_of(run).row_names() | {"searched": searched})
+
+
+def _learns_out_of_fold(run: Run, rule: BoundsRule, summary: Summary) -> bool:
+    """Margins do, unless there are no folds or the held-out rows are shown to be unlike them."""
+    if not source_of(run).can("folds"):
+        return False
+    covered = source_of(run).searched(rule)[1]
+    is_unlike = summary.overall.verdict == "short" and covered.sum() >= (rule.level - summary.tolerance) * len(covered)
+    is_random = not run.about.forward and len(run.about.files) == 1  # no test file, and no batch
+    return bool(len(covered)) and (is_random or not is_unlike)
 
 
 def _parts(run: Run, rule: BoundsRule, summary: Summary) -> _Parts:
-    """Margins are learned out of fold, unless there are no folds or the held-out rows are shown to be unlike them."""
     source = source_of(run)
-    searched, covered = source.searched(rule)
-    is_unlike = summary.overall.verdict == "short" and covered.sum() >= (rule.level - summary.tolerance) * len(covered)
-    is_random = not run.about.forward and len(run.about.files) == 1
-    if source.can("folds") and len(searched) and (is_random or not is_unlike):
-        return _Parts(searched, searched[:0], True, source.words())
+    if _learns_out_of_fold(run, rule, summary):
+        searched = source.searched(rule)[0]
+        return _Parts(searched, searched[:0], True, source.row_names())
     half, is_dated = later_half(run), later_dates(run) is not None
     unbounded = source.outcomes(rule, False).unbounded
     audited, first = np.flatnonzero(half[run.held_out]), np.flatnonzero(~half[run.held_out])
@@ -151,9 +187,5 @@ def _parts(run: Run, rule: BoundsRule, summary: Summary) -> _Parts:
     return _Parts(learning, np.append(first, unanswered[~half[unanswered]]), False, words)
 
 
-def _region(run: Run, finding: Finding, intervals: dict[str, pl.Series]) -> Region:
-    return region_of(run, finding.where, finding.conditions, intervals)
-
-
 def _floor(run: Run) -> float | None:
-    return run.about.floor if run.about.features else 0.0 if run.actual().min() >= 0 else None
+    return run.about.floor if run.about.features or run.about.classes else 0.0 if run.actual().min() >= 0 else None

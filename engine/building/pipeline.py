@@ -153,6 +153,10 @@ def _build(spec: Spec, inputs: Inputs, store: Store, progress: Progress) -> Buil
             from coverlens.engine.building.backtest import build_backtest
 
             return build_backtest(spec, inputs, progress)
+        case ImportSpec(has_classes=True):
+            from coverlens.engine.building.imported_sets import build_sets
+
+            return build_sets(spec, inputs, progress)
         case ImportSpec():
             from coverlens.engine.building.imported import build_import
 

@@ -41,7 +41,7 @@ def column_roles(
     following = [names[0] for names in leaks if len(names) == 1]
     following += [name for each in among_all for name in each.outcome_columns]
     outcome_columns = [target, *derived, *dict.fromkeys(name for name in following if name not in named)]
-    if (calibrate := named[-1] if spec.calibrate else None) in outcome_columns:
+    if (calibrate := named[-1] if spec.calibrate else None) in outcome_columns[table.kinds[target] == "category" :]:
         raise InputError(f"Cannot calibrate by “{spec.calibrate}”: a new row does not have it before its target.")
     groups = roles.usable_columns(table, [*outcome_columns, *(name for name in dropped if name not in named)])
     audited, notes = roles.choose_audited(table, spec.by, units.auditable(groups), outcome_columns)

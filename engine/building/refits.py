@@ -1,7 +1,6 @@
 """Refits a stored run with other numbers of folds."""
 
 import numpy as np
-import polars as pl
 
 from coverlens.engine.audit.sweep import SWEPT_FOLDS
 from coverlens.engine.building.fitted import problem_of, splitter_of
@@ -10,11 +9,11 @@ from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.progress import Progress
 from coverlens.engine.core.spec import RunSpec
 from coverlens.engine.fitting.fitter import Fitter
-from coverlens.engine.intervals.methods import held_out_bounds
 from coverlens.engine.intervals.ranks import rows_needed
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources import source_of
-from coverlens.engine.sources.fitted import calibration
+from coverlens.engine.sources.calibrating import calibration
+from coverlens.engine.sources.fitted import held_out_answers
 from coverlens.engine.sources.source import BoundsRule
 from coverlens.engine.store.cache import Cache
 from coverlens.engine.store.record import Draft
@@ -40,7 +39,7 @@ def build_sweep(run: Run, cache: Cache, scheduler: str | None, progress: Progres
 
         fits = fitter.fit(splits[k], step) if k in splits else own
         draft.frames[f"out-of-fold-{k}"], draft.frames[f"held-out-{k}"] = fits.to_frames()
-        draft.frames[f"bounds-{k}"] = pl.DataFrame(vars(held_out_bounds(fits, calibration(run, BoundsRule.own(run)))))
+        draft.frames[f"bounds-{k}"] = held_out_answers(fits, calibration(run, BoundsRule.own(run))).frame()
     return draft
 
 

@@ -37,7 +37,11 @@ def keep_rows(table: Table, usable: pl.Series, reason: str) -> tuple[Table, Ints
 
 
 def with_target(table: Table, target: str) -> tuple[Table, Ints]:
-    return keep_rows(table, table.columns[target].is_finite(), f"no usable value of “{target}”")
+    return keep_rows(table, is_usable(table.columns[target]), f"no usable value of “{target}”")
+
+
+def is_usable(truths: pl.Series) -> pl.Series:
+    return truths.is_not_null() if truths.dtype == pl.String else truths.is_finite()
 
 
 def usable_columns(table: Table, excluded: Sequence[str]) -> list[str]:
@@ -58,7 +62,18 @@ def choose_audited(
     outcome_columns: Sequence[str],
     first: Sequence[str] = (),
 ) -> tuple[list[str], list[str]]:
-    """The audited columns, and a note if they were chosen here."""
+    """The audited columns, and a note if they were chosen here. `outcome_columns` start with the target."""
+    target = outcome_columns[0]
+    if table.columns[target].dtype == pl.String:  # the true class is always audited, and first
+        others = [name for name in by if resolve_column(name, groupable(table.kinds)) != target]
+        found = _choose(table, others, [] if by else candidates, outcome_columns[1:], first)
+        return [target, *found[0]], found[1]
+    return _choose(table, by, candidates, outcome_columns, first)
+
+
+def _choose(
+    table: Table, by: Sequence[str], candidates: Sequence[str], outcome_columns: Sequence[str], first: Sequence[str]
+) -> tuple[list[str], list[str]]:
     if by:
         known = groupable(table.kinds)
         audited = list(dict.fromkeys(resolve_column(name, known) for name in by))

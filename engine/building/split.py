@@ -12,7 +12,6 @@ from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.spec import RunSpec
 from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import counted, readable
-from coverlens.engine.fitting.clusters import Clusters
 from coverlens.engine.fitting.splitters import Forward, Pair, Shuffled
 
 MOSTLY_LATER = 0.9
@@ -52,12 +51,12 @@ def plan_split(table: Table, units: UnitColumns, in_test_file: Mask, spec: RunSp
     return Plan(given, forward, entities, sentence, [note])
 
 
-def split_rows(plan: Plan, count: int, clusters: Clusters, spec: RunSpec) -> tuple[Ints, Ints, list[str]]:
+def split_rows(plan: Plan, splitter: Shuffled, spec: RunSpec) -> tuple[Ints, Ints, list[str]]:
     """Given held-out rows all stay. Training rows that are their copies, or of their entities, give way."""
     if plan.given is None:
-        return *Shuffled(count, clusters.ids, spec.seed).hold_out(spec.holdout), []
-    training, held_out = plan.given
-    if clusters.ids is None or not (shared := np.isin(clusters.ids[training], clusters.ids[held_out])).any():
+        return *splitter.hold_out(spec.holdout), []
+    (training, held_out), ids = plan.given, splitter.clusters
+    if ids is None or not (shared := np.isin(ids[training], ids[held_out])).any():
         return training, held_out, []
     if shared.all():
         raise InputError("Every training row has a copy or shares its entity in the test file. Use separate rows.")

@@ -10,7 +10,7 @@ from coverlens.engine.building import roles
 from coverlens.engine.core.arrays import Ints
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.names import column_key
-from coverlens.engine.core.spec import ImportSpec
+from coverlens.engine.core.spec import ColumnKind, ImportSpec
 from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import counted, listed_names
 from coverlens.engine.reading import ReadResult
@@ -32,7 +32,8 @@ def with_truth(read: ReadResult, path: Path, spec: ImportSpec, question: Questio
     values = truth.values.fill_null(table.columns[name]) if name in table.columns else truth.values
     found = truth.values.is_not_null().sum()
     note = f"Joined {path.name} by {listed_names(truth.keys)}, which gave {counted(int(found), 'row')} a true value."
-    joined = Table(table.columns | {name: values}, table.kinds | {name: "number"}, [*table.notes, note])
+    kind: ColumnKind = "category" if question.wants_classes else "number"
+    joined = Table(table.columns | {name: values}, table.kinds | {name: kind}, [*table.notes, note])
     return replace(read, table=joined, learned={name: truth.schema} | read.learned), name
 
 

@@ -17,7 +17,7 @@ from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.names import NONE
 from coverlens.engine.core.spec import METHODS, ImportSpec
 from coverlens.engine.core.table import Table
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.bounds import Bounds
 from coverlens.engine.reading.schema import Schema
 from coverlens.engine.runs.run import About, Run
 from coverlens.engine.sources.source import BoundsRule

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from coverlens.engine.audit.results import Summary
-from coverlens.engine.audit.rows import BOUNDS, export_rows, shown_names
+from coverlens.engine.audit.rows import export_rows, exported, shown_names
 from coverlens.engine.audit.selection import Selection
 from coverlens.engine.audit.summary import summarise
 from coverlens.engine.audit.view import make_view
@@ -23,9 +23,12 @@ from coverlens.engine.bundles.writing import SUMS, sha256
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.identity import versions
 from coverlens.engine.core.text import counted, listed, listed_names
+from coverlens.engine.reading.classes import actual_values
 from coverlens.engine.reading.sheet import check_size
 from coverlens.engine.runs.backtest import Picked
 from coverlens.engine.runs.run import About, Run
+from coverlens.engine.sources import source_of
+from coverlens.engine.sources.source import BoundsRule
 from coverlens.engine.store.layers import Judged
 from coverlens.engine.store.record import Draft
 
@@ -129,18 +132,24 @@ def _run_in(files: dict[str, bytes], run_id: str) -> tuple[Run, list[str]]:
         run = _backtest(draft, whole, units)
         is_same = export_rows(Selection(run, make_view(run))).equals(audited)
         return run, [] if is_same else ["rows.parquet and table.parquet differ."]
-    own = {name: audited[label].alias("") for label, name in shown_names(run, BOUNDS).items()}
+    own = {name: audited[label].alias("") for label, name in shown_names(run, exported(run)).items()}
     unlike = [name for name, column in own.items() if not column.equals(whole[name].head(audited.height))]
-    actual = whole[about.target].cast(pl.Float64)
+    actual = whole[about.target] if about.classes else whole[about.target].cast(pl.Float64)
     unlike += ["actual"] * (not audited["actual"].equals(actual.head(audited.height)))
     columns = {
         name: pl.concat([own[name], rest[audited.height :]]) if name in own else rest for name, rest in whole.items()
     }
     draft.frames = {
         "rows": pl.DataFrame(columns),
-        "outcomes": units.with_columns(actual=pl.concat([audited["actual"], actual[audited.height :]])),
-        "bounds": audited.select("lower", "upper").hstack(frame("record/repaired")),
+        "outcomes": units.with_columns(
+            actual=actual_values(pl.concat([audited["actual"], actual[audited.height :]]), about.classes)
+        ),
+        "bounds": frame("record/answers")
+        if about.classes
+        else audited.select("lower", "upper").hstack(frame("record/answers")),
     }
+    if about.classes and not source_of(run).bounds(BoundsRule.own(run), False).written()["set"].equals(audited["set"]):
+        return run, ["The sets of rows.parquet are not those that the record gives."]
     return run, [f"rows.parquet and table.parquet differ in {listed_names(unlike)}."] if unlike else []
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from coverlens.engine.audit.rows import export_rows
+from coverlens.engine.audit.rows import export_rows, exported
 from coverlens.engine.audit.selection import Selection
 from coverlens.engine.audit.view import make_view
 from coverlens.engine.core.names import NONE
@@ -17,6 +17,7 @@ from coverlens.engine.core.spec import Layout, Reading
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources import source_of
 from coverlens.engine.sources.backtested import Backtested
+from coverlens.engine.sources.source import BoundsRule
 from coverlens.engine.store.files import parquet_bytes
 
 SUMS = "SHA256SUMS"
@@ -25,7 +26,7 @@ The evidence for the Coverlens run {id}.
 
 report.html     The audit, to read or print
 summary.json    Its figures
-rows.parquet    The audited rows, with their true values and bounds
+rows.parquet    The audited rows, with their true values, and bounds or sets
 table.parquet   Every row of the run, as it was understood, but for any in test.parquet and added.parquet
 spec.toml       The settings that make the run again from that table
 reviews.json    Decisions and notes
@@ -42,7 +43,7 @@ def bundle(run: Run, report: bytes, reviews: list[dict[str, Any]]) -> tuple[byte
     whole = source.picked.backtest.run if isinstance(source, Backtested) else run
     frames = {"rows": export_rows(Selection(run, make_view(run))), **_tables(run, whole)}
     frames |= {"record/units": whole.record.frame("outcomes").drop("actual")}
-    frames |= {"record/repaired": run.record.frame("bounds").select("repaired")}
+    frames |= {"record/answers": source.bounds(BoundsRule.own(run), False).frame().drop("lower", "upper", strict=False)}
     frames |= {"record/waiting": whole.record.frame("waiting")} if whole.about.rows_waiting else {}
     documents = {"summary": run.record.document("summary"), "reviews": reviews}
     documents |= {"record/backtest": whole.record.document("about")} if whole is not run else {}
@@ -102,12 +103,12 @@ def _spec(run: Run) -> str:
         settings |= {"lower": None, "upper": None}
     if about.estimator_object:
         own = {key: settings[key] for key in ("by", "time", "group", "seed", "simulated")}
-        ends = {"actual": "actual", "lower": "lower", "upper": "upper", "level": run.about.level}
+        ends = {name: name for name in exported(run)} | {"level": run.about.level}
         settings, command = (
             own | ends | {"data": "rows.parquet", "drop": [about.target] * (about.target != "actual")},
             "import",
         )
-        remarks.append("The estimator was an object in Python, so this audits its intervals as they were made.")
+        remarks.append("The estimator was an object in Python, so this audits its answers as they were made.")
     elif run.about.is_mended:
         remarks.append("That gives the run before its mend, whose margins are in record/margins.json.")
     if about.features and about.batches and not about.estimator_object:

@@ -45,6 +45,8 @@ def with_change(table: pl.DataFrame, sides: Sides, scores_compare: bool) -> pl.D
         verdicts = pl.concat_str("verdict_a", "verdict_b", separator=" ")
         moved, rose, fell = pl.lit(False), verdicts == "short meets", verdicts == "meets short"
     rescored = (pl.col("score_p_adjusted") <= RISK) & (pl.col("score_change").abs() > SMALLEST_SCORE_CHANGE)
+    if not sides[0].outcomes.score_is_proper:  # it takes larger sets to keep a promise that was broken
+        rescored &= ~rose
     change = (
         pl.when(fell | (rescored & (pl.col("score_change") > 0)))
         .then(pl.lit("worse"))

@@ -14,12 +14,13 @@ from coverlens.engine.audit.selection import Partition, Selection
 from coverlens.engine.audit.summary import require_rows
 from coverlens.engine.comparing.changes import Sides, change_tests, with_change
 from coverlens.engine.comparing.matching import NEARLY_ALL, SharedColumn, paired, shared_columns
+from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.names import column_key
 from coverlens.engine.runs.run import Run
 
 ALL_ROWS = "All rows"
 ONLY_IN = "only in A", "only in B"
-FIGURES = "n", "n_effective", "coverage", "verdict", "mean_width", "interval_score"
+FIGURES = "n", "n_effective", "coverage", "verdict"
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ def _facts(run: Run) -> dict[str, Any]:
         "rows used": about.rows_used,
         "rows audited": about.rows_audited,
         "mean of the target": about.target_mean,
+        "number of classes": len(about.classes) or None,
     }
     chosen = {"features": about.features, "by": about.audited, "method": about.method, "time": about.time}
     settings = {key: value for key, value in about.settings.items() if value not in ([], {})}
@@ -80,6 +82,8 @@ def _facts(run: Run) -> dict[str, Any]:
 def compare(a: Selection, b: Selection) -> Comparison:
     require_rows(a)
     require_rows(b)
+    if a.run.words != b.run.words:
+        raise InputError(f"A has {a.run.words.plural} and B has {b.run.words.plural}, so they cannot be compared.")
     pairs = paired(a, b)
     same_target = bool(pairs) or column_key(a.run.about.target) == column_key(b.run.about.target)
     same_promise = (a.view.rule.level, a.outcomes.ends) == (b.view.rule.level, b.outcomes.ends)
@@ -118,10 +122,13 @@ def compare(a: Selection, b: Selection) -> Comparison:
 
 def _both(sides: Sides, partitions: Sequence[Partition], name: str, labels: Sequence[str], risk: float) -> pl.DataFrame:
     """Each group's figures in A and in B, null where it has no rows."""
+    words = sides[0].run.words
     first, second = (
         coverage.judge([side.tally(partition)], side.view, risk)
         .hstack(side.widths(partition))
-        .select(pl.col(FIGURES).name.suffix(f"_{letter}"), code=np.flatnonzero(partition.n))
+        .select(
+            pl.col(*FIGURES, words.mean_size, words.score).name.suffix(f"_{letter}"), code=np.flatnonzero(partition.n)
+        )
         for side, partition, letter in zip(sides, partitions, "ab", strict=True)
     )
     table = first.join(second, on="code", how="full", coalesce=True).sort("code")

@@ -28,6 +28,7 @@ def _against(old: Selection, new: Selection, policy: Policy) -> RuleResult:
             "against", False, f"The scores of {old.run.id} (A) cannot be compared. {headline(comparison)}"
         )
     is_worse = rows["score_p_value"] <= RISK and rows["score_change"] > policy.max_score_increase
+    is_worse = is_worse and (new.outcomes.score_is_proper or rows["change"] != "better")
     return RuleResult("against", not is_worse, f"Against {old.run.id}: {score_sentence(comparison)}")
 
 
@@ -49,7 +50,7 @@ def _required(
     shares = unanswered_shares(selection, name)
     problems = {
         "Missing": _missing(old, selection, name) if old else [],
-        "Without an interval": [
+        f"Without {selection.run.words.one}": [
             f"{key} ({percent(n)} of it)" for key, n in shares.items() if n > policy.max_unanswered
         ],
         "Short": [_figure(group) for group in groups if group["verdict"] == "short" and not is_excused[group["group"]]],

@@ -102,6 +102,6 @@ def _same_values(first: pl.Series, second: pl.Series) -> bool:
 
 def _keyed(run: Run, columns: list[pl.Series]) -> pl.DataFrame:
     """The held-out rows whose key no other has."""
-    parts = {str(position): column for position, column in enumerate([pl.Series(run.actual()), *columns])}
+    parts = {str(position): column for position, column in enumerate([run.truths(), *columns])}
     keys = pl.DataFrame(parts)[run.held_out].hash_rows()
     return keys.to_frame("key").with_row_index("row").filter(pl.col("key").is_unique())

@@ -12,6 +12,7 @@ from coverlens.engine.comparing.comparison import ONLY_IN, Comparison
 from coverlens.engine.core.filter import describe_all
 from coverlens.engine.core.names import column_key
 from coverlens.engine.core.text import amount, counted, is_among, level_text, listed, percent
+from coverlens.engine.core.words import SETS
 
 OPENINGS = {"better": "B is better than A.", "worse": "B is worse than A.", "same": "B is not clearly better or worse."}
 
@@ -58,8 +59,9 @@ def score_sentence(comparison: Comparison) -> str:
     size = rows["score_change"]
     change = f"{amount(1 + size)} times as high" if size >= 1 else f"{size:+.1%}"
     luck = ", which could be luck" if rows["score_p_value"] > RISK and size else ""
-    scores = amount(rows["interval_score_a"]), amount(rows["interval_score_b"])
-    return f"The interval score, where lower is better, went from {scores[0]} to {scores[1]} ({change}{luck})."
+    words = comparison.sides[0].run.words
+    scores = [amount(rows[f"{words.score}_{side}"]) for side in "ab"]
+    return f"The {words.noun} score, where lower is better, went from {scores[0]} to {scores[1]} ({change}{luck})."
 
 
 def _unlike(comparison: Comparison) -> Iterator[str]:
@@ -89,13 +91,20 @@ def _lone(comparison: Comparison) -> Iterator[str]:
 
 
 def _overall(comparison: Comparison) -> Iterator[str]:
-    a, b = comparison.overall
+    (a, b), words = comparison.overall, comparison.sides[0].run.words
     luck = ", which could be luck" if comparison.all_rows["p_value"] > RISK and a["coverage"] != b["coverage"] else ""
     yield f"Coverage went from {percent(a['coverage'])} to {percent(b['coverage'])}{luck}."
-    if comparison.scores_compare and None not in (a["interval_score"], b["interval_score"]):
+    if comparison.scores_compare and None not in (a[words.score], b[words.score]):
         yield score_sentence(comparison)
+    if a.get("mean_size") is not None:
+        yield f"Mean size went from {amount(a['mean_size'])} to {amount(b['mean_size'])}."
+    if None not in (a.get("brier"), b.get("brier")) and amount(a["brier"]) != amount(b["brier"]):
+        yield f"The Brier score went from {amount(a['brier'])} to {amount(b['brier'])}."
     if abs(lost := comparison.lost_answers) > MATERIAL_SHARE:
-        yield f"{'B' if lost > 0 else 'A'} gives no finite interval to {abs(lost):.0%} more of its rows."
+        yield (
+            f"{'B' if lost > 0 else 'A'} gives no {'set' if words is SETS else 'finite interval'} to "
+            f"{abs(lost):.0%} more of its rows."
+        )
 
 
 def _groups(comparison: Comparison) -> str:

@@ -8,3 +8,10 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Rows = Ints | slice
+EVERY = slice(None)
+
+
+def members(codes: Ints, count: int) -> list[Ints]:
+    """The positions that have each code."""
+    return np.split(np.argsort(codes, kind="stable"), np.bincount(codes, minlength=count).cumsum()[:-1])

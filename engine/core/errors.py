@@ -13,6 +13,10 @@ class TooFewRowsError(InputError):
     """For the level that was asked for."""
 
 
+class NotNumbersError(InputError):
+    """A column that must hold numbers, and mostly holds words."""
+
+
 class LackingError(InputError):
     """Later rows without a column that the run needs."""
 

@@ -6,9 +6,14 @@ from typing import Any
 
 from coverlens.engine.core.text import is_among, readable
 
-RANKINGS = {"(predicted value)": "predicted", "(interval width)": "width"}
+RANKINGS = {
+    "(predicted value)": "predicted",
+    "(interval width)": "width",
+    "(confidence)": "confidence",
+    "(set size)": "size",
+}
 OUTCOME = "(outcome)"
-"""These three filter by the intervals on view, as others do by a column."""
+"""These filter by the answers on view, as others do by a column."""
 MOST_NAMED = 6
 
 

@@ -1,7 +1,7 @@
 """The one rule by which a name that the user writes finds its column, and a value its label."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from coverlens.engine.core.errors import InputError
 
@@ -34,3 +34,14 @@ def resolve_column(name: str, names: Iterable[str]) -> str:
         raise InputError(f"There is no column “{name}”. Did you mean {' or '.join(f'“{c}”' for c in close)}?")
     more = f" and {len(known) - 12:,} more" if len(known) > 12 else ""
     raise InputError(f"There is no column “{name}”. The columns are {', '.join(known[:12])}{more}.")
+
+
+def beside(names: Collection[str], added: Collection[str]) -> list[str]:
+    """The user's columns by the names that they get beside ours."""
+    ours, shown = set(added), []
+    for name in names:
+        label = name
+        while label in ours or (label != name and label in names):
+            label += " (input)"
+        shown.append(label)
+    return shown

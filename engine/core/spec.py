@@ -25,6 +25,7 @@ from coverlens.engine.core.text import listed
 
 ColumnKind = Literal["number", "category", "date", "ignored"]
 Method = Literal["cv-plus", "pooled", "split-cqr", "split-residual", "uncalibrated"]
+SetMethod = Literal["lac", "aps"]
 Duplicates = Literal["auto", "together", "independent"]
 Task = Literal["classification", "regression"]
 DateOrder = Literal["day-first", "month-first"]
@@ -32,6 +33,7 @@ ReviewKind = Literal["approve", "reject", "accept", "note"]
 Remark = Annotated[str, StringConstraints(strip_whitespace=True, max_length=4_000)]
 IF_AMBIGUOUS = "Where the file leaves it ambiguous."
 METHODS: tuple[Method, ...] = get_args(Method)
+SET_METHODS: tuple[SetMethod, ...] = get_args(SetMethod)
 
 
 def _not_blank(name: str | None) -> str | None:
@@ -46,11 +48,18 @@ def check_level(level: float) -> float:
     return level
 
 
+def _as_pairs(value: Any) -> Any:
+    """From CLASS=COL, a mapping, or a column alone, whose class is then worked out."""
+    items = value.items() if isinstance(value, dict) else [value] if isinstance(value, str) else value
+    pairs = [each.rpartition("=")[::2] if isinstance(each, str) else each for each in items]
+    return [[str(part) for part in pair] for pair in pairs]
+
+
 Texts = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str | int | float) else value)
 ]
 LEVEL = Flag("The promised coverage, such as 0.9.", label="Level")
-METHOD = Flag("cv-plus, pooled, split-cqr, split-residual or uncalibrated.")
+METHOD = Flag("cv-plus, pooled, split-cqr, split-residual or uncalibrated. For sets, lac or aps.")
 Level = Annotated[float, AfterValidator(check_level), LEVEL]
 Target = Annotated[str, Flag("The column to predict.", "COL", "Target")]
 Predictors = Annotated[
@@ -61,6 +70,7 @@ Time = Annotated[str | None, Flag("When each row happened. Default: recognised."
 Calibrate = Annotated[str | None, Flag("Calibrate each group of this column on its own.", "COL")]
 Tolerance = Annotated[float | None, Flag("The shortfall to tolerate. Default: (1 − level) / 5, up to 0.02.")]
 Model = Annotated[str | None, Flag("One of a backtest's models. Default: the best.", "NAME")]
+TaskOf = Annotated[Task | None, Flag("Default: from the target.", "classification|regression", "Task")]
 Scheduler = Annotated[str | None, Flag("Send the fits to this Dask scheduler.", "ADDRESS")]
 
 
@@ -137,7 +147,7 @@ class DataSpec(Reading, Labels):
 class Estimator(Settings):
     """A scikit-learn-style model, by import path."""
 
-    estimator: Annotated[str | None, Flag("A scikit-learn-style regressor.", "dotted.Class")] = None
+    estimator: Annotated[str | None, Flag("A scikit-learn-style regressor or classifier.", "dotted.Class")] = None
     params: dict[str, Any] = {}
     scale: bool = False
 
@@ -147,8 +157,9 @@ class RunSpec(DataSpec, Estimator):
     features: Predictors = ()
     by: By = ()
     time: Time = None
+    task: TaskOf = None
     level: Level = 0.9
-    method: Annotated[Method, METHOD] = "cv-plus"
+    method: Annotated[Literal[Method, SetMethod], METHOD] = "cv-plus"
     calibrate: Calibrate = None
     floor: StrictFloat | Literal["auto", "none"] = "auto"
     folds: Annotated[int, Field(ge=2, le=MAX_FOLDS), Flag("The number of folds. Default: 5.")] = 5
@@ -185,6 +196,12 @@ class ImportSpec(DataSpec, Layout):
     lower: Annotated[str | None, Flag("The lower bounds. A backtest needs none.", "COL", "Lower bound")] = None
     upper: Annotated[str | None, Flag("The upper bounds.", "COL", "Upper bound")] = None
     predicted: Annotated[str | None, Flag("Point predictions, in place of bounds.", "COL", "Predicted value")] = None
+    set: Annotated[str | None, Flag("Prediction sets, such as cat|dog.", "COL", "Prediction set")] = None
+    probability: Annotated[
+        tuple[tuple[str, str], ...],
+        BeforeValidator(_as_pairs),
+        Flag("A class's probabilities. Two classes need only one.", "CLASS=COL", "Probabilities"),
+    ] = ()
     level: Annotated[Level | None, LEVEL] = None
     model: Model = None
     by: By = ()
@@ -201,22 +218,32 @@ class ImportSpec(DataSpec, Layout):
             raise ValueError(f"Give both {setting('quantile')} and {setting('value')}, or neither")
         if self.is_backtest:
             return self
-        if self.predicted and (self.lower or self.upper):
-            raise ValueError(f"Give either {setting('predicted')}, or {setting('lower')} and {setting('upper')}")
+        kinds = [key for key in ("predicted", "set", "probability") if getattr(self, key)]
+        if kinds[1:]:
+            raise ValueError(f"Give either {setting(kinds[0])} or {setting(kinds[1])}")
+        if kinds and (self.lower or self.upper):
+            raise ValueError(f"Give either {setting(kinds[0])}, or {setting('lower')} and {setting('upper')}")
         if given := [key for key in ("model", *Layout.model_fields) if getattr(self, key)]:
             raise ValueError(f"{setting(given[0])} is for a backtest, whose bounds are found by their names")
-        needed = ["actual"] * (not self.truth) + ["lower", "upper"] * (not self.predicted) + ["level"]
+        needed = ["actual"] * (not self.truth) + ["lower", "upper"] * (not kinds)
+        needed += ["level"] * (not self.probability)
         if lacking := [f"“{key}” is required: give {setting(key)}" for key in needed if not getattr(self, key)]:
             raise ValueError(". ".join(lacking))
         return self
 
     @property
     def is_backtest(self) -> bool:
-        return not (self.lower or self.upper or self.predicted)
+        return not (self.lower or self.upper or self.predicted or self.has_classes)
+
+    @property
+    def has_classes(self) -> bool:
+        return bool(self.set or self.probability)
 
     @property
     def ends(self) -> list[str]:
-        """The columns of the actual value and its two bounds."""
+        """The columns of the actual value and of its answer."""
+        if self.has_classes:
+            return [str(self.actual), *([self.set] if self.set else [column for _, column in self.probability])]
         return [str(self.actual), str(self.lower or self.predicted), str(self.upper or self.predicted)]
 
 
@@ -248,7 +275,7 @@ class Candidate(Estimator):
 class StudySpec(DataSpec):
     target: Target
     features: Predictors = ()
-    task: Annotated[Task | None, Flag("Default: from the target.", "classification|regression")] = None
+    task: TaskOf = None
     candidates: tuple[Candidate, ...] = ()
     repeats: int = Field(default=20, ge=2, le=100)
     max_rows: int = Field(default=2_000, ge=20)

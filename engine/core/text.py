@@ -9,7 +9,13 @@ NO_VALUE = "–"
 MISSING = "(missing)"
 YEARS = range(1800, 2200)
 LONGEST_QUOTE = 60
-DECILE_NAMES = {"predicted": "predicted value", "width": "interval width", "actual": "actual value"}
+DECILE_NAMES = {
+    "predicted": "predicted value",
+    "width": "interval width",
+    "actual": "actual value",
+    "confidence": "confidence",
+    "size": "set size",
+}
 
 
 def percent(share: float | None) -> str:
@@ -71,6 +77,15 @@ def is_among(column: str, labels: Sequence[str], most: int = 6) -> str:
 
 
 def miss_side(figures: Mapping[str, Any]) -> str:
+    if figures.get("empty") is not None:
+        empty, wrong = figures["empty"], figures["wrong"]
+        if empty > 2 * wrong:
+            return "most misses are empty sets"
+        return (
+            "most misses name other classes"
+            if wrong > 2 * empty
+            else "some sets are empty, and some name other classes"
+        )
     below, above = figures["below"], figures["above"]
     if below > 2 * above:
         return "true values mostly fall below the interval"

@@ -10,13 +10,15 @@ from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.identity import digest
 from coverlens.engine.core.progress import Progress
 from coverlens.engine.fitting.features import Features
+from coverlens.engine.fitting.models.classifier import DefaultClassifier
 from coverlens.engine.fitting.models.code import model_identity
 from coverlens.engine.fitting.models.default import DefaultModel
 from coverlens.engine.fitting.models.estimators import failures_as_input_errors
-from coverlens.engine.fitting.models.searchable import Choice, Ends, QuantileModel, Recipe
-from coverlens.engine.fitting.models.storage import dump_model
+from coverlens.engine.fitting.models.searchable import Choice, Ends, Recipe, searchable_model
+from coverlens.engine.fitting.models.storage import FoldModel, dump_model
 from coverlens.engine.fitting.models.tuning import tune
 from coverlens.engine.fitting.parallel import run_tasks
+from coverlens.engine.intervals.class_fits import ClassFits
 from coverlens.engine.intervals.fits import Fits, Predictions
 from coverlens.engine.store.cache import Cache
 
@@ -55,11 +57,13 @@ class Fitter:
         # A few long fits spend their time outside the GIL. A search is hundreds of short ones, which do not.
         self._run = partial(run_tasks, threads=not recipe.tune, scheduler=scheduler)
 
-    def fit(self, folds: Ints, progress: Progress) -> Fits:
-        return self._assemble(folds, self._predict(self._fold_jobs(folds, progress), progress))
+    def fit(self, folds: Ints, progress: Progress) -> Fits | ClassFits:
+        return self._assemble(self._problem.target, folds, self._predict(self._fold_jobs(folds, progress), progress))
 
-    def fit_with_trial(self, folds: Ints, left_out: Mask, progress: Progress) -> tuple[Fits, Predictions, Predictions]:
-        """Also fits one model as a random split would, and gives its predictions for `left_out` and the held-out rows.
+    def fit_with_trial(
+        self, folds: Ints, left_out: Mask, progress: Progress
+    ) -> tuple[Fits | ClassFits, Fits | ClassFits]:
+        """Also fits one model as a random split would, as fits of one fold whose training rows are the `left_out`.
 
         Settings that are tuned once are the folds' own: a second search would cost more than the trial is worth.
         """
@@ -67,8 +71,8 @@ class Fitter:
         problem = replace(self._problem, training=replace(self._problem.training, time=None), moments=None)
         trial = _Job(digest(self._key, "trial", left_out), problem, left_out, jobs[0].choices)
         *by_fold, tried = self._predict([*jobs, trial], progress)
-        held_out, own = np.split(tried.T, [len(problem.held_out)], axis=1)
-        return self._assemble(folds, by_fold), Predictions(*own), Predictions(*held_out)
+        target = self._problem.target
+        return self._assemble(target, folds, by_fold), self._assemble(target[left_out], folds[left_out] * 0, [tried])
 
     def _fold_jobs(self, folds: Ints, progress: Progress) -> list[_Job]:
         choices = self._tune_once(progress)
@@ -110,34 +114,41 @@ class Fitter:
                 choices.append(self._cache.document(digest(self._key, "tuned", quantile), search))
         return choices
 
-    def _assemble(self, folds: Ints, by_fold: list[Floats]) -> Fits:
+    def _assemble(self, target: Floats, folds: Ints, by_fold: list[Floats]) -> Fits | ClassFits:
         held_out_count = len(self._problem.held_out)
-        out_of_fold = np.empty((3, len(folds)))
+        out_of_fold = np.empty((by_fold[0].shape[1], len(folds)))
         for fold, predicted in enumerate(by_fold):
             out_of_fold[:, folds == fold] = predicted[held_out_count:].T
         held_out = np.stack([predicted[:held_out_count].T for predicted in by_fold], axis=1)
-        return Fits(self._problem.target, folds, Predictions(*out_of_fold), Predictions(*held_out))
+        if classes := self._problem.recipe.classes:
+            return ClassFits(classes, target, folds, out_of_fold, held_out)
+        return Fits(target, folds, Predictions(*out_of_fold), Predictions(*held_out))
 
 
 def _fit_fold(problem: Problem, own: Mask, choices: list[Choice] | None, keeps_model: bool) -> tuple[Floats, bytes]:
-    """Lower, centre and upper for the held-out rows, then for the fold's own; and the model in its stored form."""
+    """Predictions for the held-out rows, then for the fold's own; and the model in its stored form."""
     recipe, features, target = problem.recipe, problem.training.take(~own), problem.target[~own]
     values, categorical = features.values, features.categorical
     clusters, moments = (None if ids is None else ids[~own] for ids in (problem.clusters, problem.moments))
     unseen = np.concatenate([problem.held_out, problem.training.values[own]])
-    model: DefaultModel | Ends
-    if not (recipe.tune or recipe.model.estimator):
-        model = DefaultModel(categorical, recipe.alpha, recipe.seed, features.time)
-        predicted = model.fit(values, target, clusters, moments).predict(unseen)
-    else:
+    model: FoldModel
+    if recipe.tune or recipe.model.estimator or (recipe.classes and target.min() == target.max()):
         with failures_as_input_errors(recipe.model):
             if recipe.tune == "nested":
                 choices = [tune(recipe, q, features, target, clusters, moments) for q in recipe.quantiles]
             ends = [
-                QuantileModel(recipe, categorical, quantile, choices[end] if choices else None).fit(values, target)
+                searchable_model(recipe, categorical, quantile, choices[end] if choices else None).fit(values, target)
                 for end, quantile in enumerate(recipe.quantiles)
             ]
-            predicted, model = Ends(ends).predict(unseen), Ends([end.fitted() for end in ends])
+            predicted = (ends[0] if recipe.classes else Ends(ends)).predict(unseen)
+            model = ends[0].fitted() if recipe.classes else Ends([end.fitted() for end in ends])
+    else:
+        model = (
+            DefaultClassifier(categorical, len(recipe.classes), recipe.seed)
+            if recipe.classes
+            else DefaultModel(categorical, recipe.alpha, recipe.seed, features.time)
+        )
+        predicted = model.fit(values, target, clusters, moments).predict(unseen)
     return finite(predicted), dump_model(model) if keeps_model else b""
 
 

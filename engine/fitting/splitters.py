@@ -79,11 +79,28 @@ class Forward(Shuffled):
 class Stratified(Shuffled):
     classes: Ints
 
+    def hold_out(self, share: float) -> Pair:
+        """The share of each class, as nearly as clusters allow. A class of one row has the same chance as any."""
+        units, order = self._shuffled_units()
+        firsts = np.unique(units, return_index=True)[1]
+        order = order[np.argsort(self.classes[firsts][order], kind="stable")]
+        sizes = np.bincount(units)[order]
+        owed = share * np.cumsum(sizes) + np.random.RandomState(self.seed).uniform(-0.5, 0.5)
+        is_held, taken = np.zeros(len(order), dtype=bool), 0
+        for unit, size, due in zip(order.tolist(), sizes.tolist(), owed.tolist(), strict=True):
+            if taken + size / 2 <= due:
+                is_held[unit], taken = True, taken + size
+        if not 0 < taken < self.count:
+            return super().hold_out(share)
+        return np.flatnonzero(~is_held[units]), np.flatnonzero(is_held[units])
+
     def folds(self, k: int) -> Ints:
         """As `StratifiedKFold` cuts the first row of each cluster."""
         from sklearn.model_selection import StratifiedKFold
 
         _, firsts, units = np.unique(self._shuffled_units()[0], return_index=True, return_inverse=True)
+        if np.bincount(self.classes[firsts]).max() < k:
+            return super().folds(k)
         folds, cutter = np.empty(len(firsts), dtype=np.int64), StratifiedKFold(k, shuffle=True, random_state=self.seed)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the page explains a class under k rows
             for fold, (_, own) in enumerate(cutter.split(firsts, self.classes[firsts])):

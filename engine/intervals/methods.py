@@ -1,37 +1,15 @@
 """The five methods, each calibrated on all scores or on a group's own."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
-from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.core.arrays import EVERY, Floats, Ints, Rows, members
+from coverlens.engine.intervals.bounds import Bounds
+from coverlens.engine.intervals.calibration import Calibration, pools
 from coverlens.engine.intervals.cv_plus import cv_plus_bounds
 from coverlens.engine.intervals.fits import Fits, Predictions
-from coverlens.engine.intervals.ranks import conformal_quantile, rows_needed
-
-Rows = Ints | slice
-EVERY = slice(None)
-
-
-@dataclass(frozen=True)
-class Bounds:
-    lower: Floats
-    upper: Floats
-    repaired: Mask
-    """Where the lower bound came out above the upper."""
-
-    def take(self, rows: Rows) -> "Bounds":
-        return Bounds(self.lower[rows], self.upper[rows], self.repaired[rows])
-
-
-@dataclass(frozen=True)
-class Calibration:
-    level: float
-    method: str
-    floor: float | None = None
-    training_groups: Ints | None = None
-    held_out_groups: Ints | None = None
+from coverlens.engine.intervals.ranks import conformal_quantile
 
 
 def held_out_bounds(fits: Fits, how: Calibration, rows: Rows = EVERY) -> Bounds:
@@ -82,23 +60,13 @@ def _take(groups: Ints | None, rows: Rows) -> Ints | None:
 
 
 def _pools(known: Ints | None, new: Ints | None, how: Calibration) -> Iterator[tuple[Rows, Rows]]:
-    """The calibration rows and the new rows of each group. Groups too small for the level share one pool."""
+    """The calibration rows and the new rows of each group."""
     if known is None or new is None:
         yield EVERY, EVERY
         return
-    size = int(max(known.max(), new.max(initial=0))) + 1
-    counts = np.bincount(known, minlength=size)
-    needed = rows_needed(how.level)
-    small = counts < needed
-    pool_of_group = np.where(small, size, np.arange(size)).astype(np.uint16)
-    known_rows, new_rows = (_members(pool_of_group[groups], size + 1) for groups in (known, new))
-    if counts[small].sum() < needed and not small.all():  # still too few, so it borrows the next smallest group's
-        known_rows[size] = np.append(known_rows[size], known_rows[np.where(small, np.inf, counts).argmin()])
+    pool_of_group, known_rows = pools(known, how.group_count, how.level)
+    new_rows = members(pool_of_group[new], len(known_rows))
     yield from ((scored, rows) for scored, rows in zip(known_rows, new_rows, strict=True) if len(rows))
-
-
-def _members(pools: Ints, count: int) -> list[Ints]:
-    return np.split(np.argsort(pools, kind="stable"), np.cumsum(np.bincount(pools, minlength=count))[:-1])
 
 
 def _finish(lower: Floats, upper: Floats, floor: float | None) -> Bounds:

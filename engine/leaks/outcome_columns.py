@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 
 from coverlens.engine.core.arrays import Floats, Ints
 from coverlens.engine.core.table import Table
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.bounds import Bounds
 from coverlens.engine.leaks.error_measures import Forecasts, Measure, excess, position
 from coverlens.engine.leaks.formulas import FormulaSearch, exact_sum
 from coverlens.engine.leaks.identities import MOST_FORMULAS, TARGET_STEPS

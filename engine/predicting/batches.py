@@ -1,12 +1,13 @@
 """A file or a frame of any length, given its intervals a batch at a time."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
 import polars as pl
 
+from coverlens.engine.core.names import beside
 from coverlens.engine.core.progress import Progress
 from coverlens.engine.predicting.predictor import Predictor
 from coverlens.engine.reading.cells import blanks, filled
@@ -53,17 +54,6 @@ def predict_frame(predictor: Predictor, frame: pl.DataFrame, progress: Progress)
     return pl.concat(parts)
 
 
-def beside(names: Collection[str], added: Collection[str]) -> list[str]:
-    """The user's columns by the names that they get beside ours."""
-    ours, shown = set(added), []
-    for name in names:
-        label = name
-        while label in ours or (label != name and label in names):
-            label += " (input)"
-        shown.append(label)
-    return shown
-
-
 def write_parquet(batches: Iterable[pl.DataFrame], file: IO[bytes], keeps_types: bool) -> None:
     """Unless it `keeps_types`, a column of text becomes one of numbers if that loses nothing in any batch."""
     with TemporaryDirectory() as folder:
@@ -82,7 +72,11 @@ def _number_types(batch: pl.DataFrame, earlier: dict[int, type[pl.DataType]] | N
     types = {}
     for position, named in enumerate(batch):
         column = named.alias("")
-        is_open = column.dtype == pl.String and named.name != "caution" and (earlier is None or position in earlier)
+        is_open = (
+            column.dtype == pl.String
+            and named.name not in ("caution", "set")
+            and (earlier is None or position in earlier)
+        )
         if is_open and column.head(100).str.contains(PLAIN_NUMBER).all() and column.str.contains(PLAIN_NUMBER).all():
             is_whole = filled(column.cast(pl.Int64, strict=False)) == filled(column)
             types[position] = (earlier or {}).get(position, pl.Int64) if is_whole else pl.Float64

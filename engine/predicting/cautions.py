@@ -10,9 +10,9 @@ import polars as pl
 from coverlens.engine.audit.results import Summary
 from coverlens.engine.core.arrays import Mask
 from coverlens.engine.core.memo import memoized
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.answers import Answers
 from coverlens.engine.reading.later import LaterRows
-from coverlens.engine.runs.regions import Region, measured, region_of
+from coverlens.engine.runs.regions import CLASS, Region, measured, region_of
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources import source_of
 from coverlens.engine.sources.source import BoundsRule
@@ -32,6 +32,8 @@ class Cautions:
         about, intervals = run.about, measured(source_of(run).bounds(rule, False))
         findings = [each for each in summary.findings if each.is_place]
         short = [region_of(run, each.where, each.conditions, intervals) for each in findings]
+        # No later row is known to be of a class that falls short.
+        short = [region for region in short if all(each.column != CLASS for each in region.conditions)]
         # Later rows have later dates as a matter of course.
         compared = [name for name in about.features or about.searched if name not in (about.time, about.origin)]
         return cls(run.base, compared, short)
@@ -39,9 +41,9 @@ class Cautions:
     def column_names(self) -> list[str]:
         return [*self.compared, *(name for region in self.short for name in region.column_names())]
 
-    def columns(self, new: LaterRows, bounds: Bounds) -> dict[str, pl.Series]:
+    def columns(self, new: LaterRows, bounds: Answers) -> dict[str, pl.Series]:
         """The three flags, and `caution`, which says the same in words. A flag is null where the row cannot tell."""
-        count = len(bounds.lower)
+        count = len(bounds)
         flags, texts = {name: np.zeros(count, dtype=bool) for name in FLAGS}, []
         for flag, text, rows in self._reasons(new, bounds):
             if rows.any():
@@ -53,7 +55,7 @@ class Cautions:
             result["audit_short"] = result["audit_short"].set(~result["audit_short"], None)
         return result | {"caution": pl.Series([None] * count, dtype=pl.String) if said is None else said.to_series()}
 
-    def _reasons(self, new: LaterRows, bounds: Bounds) -> Iterator[tuple[str, str, Mask]]:
+    def _reasons(self, new: LaterRows, bounds: Answers) -> Iterator[tuple[str, str, Mask]]:
         table = new.table.columns
         for name, cells in new.unreadable.items():
             yield "", f"{name} could not be read, and counts as missing.", cells.to_numpy()
@@ -67,7 +69,7 @@ class Cautions:
         for region in self.short:
             if all(name in table for name in region.column_names()):
                 where = f"where {region.where}" if region.conditions else "overall"
-                yield FLAGS[2], f"The audit falls short {where}.", region.holds(table, len(bounds.lower))
+                yield FLAGS[2], f"The audit falls short {where}.", region.holds(table, len(bounds))
 
 
 @memoized

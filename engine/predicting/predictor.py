@@ -4,10 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.answers import Answers
 from coverlens.engine.predicting.cautions import Cautions
 from coverlens.engine.reading.later import LaterRows, read_like
 from coverlens.engine.reading.schema import Schema
@@ -26,7 +25,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def predict(self, sheet: Sheet) -> pl.DataFrame:
-        """`lower` and `upper`, null where a row has no interval, and whatever can be said of them."""
+        """`lower` and `upper`, or `set`, null where a row has none, and whatever can be said of them."""
 
 
 @dataclass(frozen=True)
@@ -46,12 +45,12 @@ class RunPredictor(Predictor):
         wanted = [*self.cautions.column_names(), *more, *clocks * bool(self.run.about.settings.get("track"))]
         return read_like(sheet, schema or self.schema, needed, wanted, bounds)
 
-    def bounds(self, new: LaterRows) -> Bounds:
+    def bounds(self, new: LaterRows) -> Answers:
         return source_of(self.run).answer(self.rule, new, self.trusted)
 
     def predict(self, sheet: Sheet) -> pl.DataFrame:
         bounds = self.bounds(new := self.read(sheet))
-        return pl.DataFrame(ends(bounds) | self.cautions.columns(new, bounds))
+        return pl.DataFrame(bounds.written() | self.cautions.columns(new, bounds))
 
 
 @dataclass(frozen=True)
@@ -66,8 +65,4 @@ class MarginsPredictor(Predictor):
     def predict(self, sheet: Sheet) -> pl.DataFrame:
         names = self.margins.bounds
         new = read_like(sheet, self.schema, [*names.values(), *self.margins.column_names()], bounds=names.values())
-        return pl.DataFrame(ends(self.margins.apply(brought(new, names), new.table.columns)))
-
-
-def ends(bounds: Bounds) -> dict[str, pl.Series]:
-    return {end: pl.Series(np.asarray(getattr(bounds, end)), nan_to_null=True) for end in ("lower", "upper")}
+        return pl.DataFrame(self.margins.apply(brought(new, names), new.table.columns).written())

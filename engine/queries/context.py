@@ -22,7 +22,7 @@ from coverlens.engine.store.entry import Entry
 
 PAGE_KEYS = {
     "level", "method", "calibrate", "tolerance", "edit", "by", "cross", "evidence", "show",
-    "sort", "order", "page", "x", "k", "a", "b", "upload", "model", "period", "series", "track", "key",
+    "sort", "order", "page", "x", "k", "a", "b", "upload", "model", "period", "series", "track", "key", "class",
 }  # fmt: skip
 INPUT_PREFIX = "is."
 
@@ -59,7 +59,9 @@ class RunContext:
                 is_slip = not value  # such as min.Price>5
             elif key.startswith(INPUT_PREFIX):
                 is_slip = False
-            elif key in ("model", "series") and not self.run.about.model:
+            elif (key in ("model", "series") and not self.run.about.model) or (
+                key == "class" and not self.run.about.classes
+            ):
                 is_slip = bool(find_column(key, self.run.about.columns))
             else:
                 is_slip = key not in PAGE_KEYS and bool(

@@ -18,6 +18,7 @@ from coverlens.engine.core.limits import MAX_BROWSER_PREDICTIONS
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.progress import Progress
 from coverlens.engine.core.text import counted
+from coverlens.engine.core.words import INTERVALS
 from coverlens.engine.predicting.batches import later_batches, predict_file, write_parquet
 from coverlens.engine.predicting.cautions import FLAGS, Cautions
 from coverlens.engine.predicting.predictor import MarginsPredictor, Predictor, RunPredictor
@@ -59,7 +60,7 @@ def margins_of(context: RunContext) -> dict[str, Any]:
         raise NotApplicableError("This run has no margins. Mend it, and export those of the mended run.")
     require_rows_shown(context.run)
     margins, schema = source.margins(), context.run.schema
-    if bounds := source_of(context.run.base).bound_columns():
+    if source.can("widths") and (bounds := source_of(context.run.base).bound_columns()):
         named = {
             label for term in margins.terms for each in term.conditions for label in each.one_of or each.none_of or ()
         }
@@ -83,7 +84,7 @@ def save_margins(context: RunContext, output: Path) -> None:
 
 
 def predictor_in(path: Path, store: Store, trusted: Collection[str] = ()) -> Predictor:
-    """An import's margins stand alone. A fitted run's need its models."""
+    """Those of imported intervals stand alone. Any others need their run."""
     try:
         margins = Margins.model_validate_json(path.read_bytes())
     except OSError as error:
@@ -99,7 +100,7 @@ def predictor_in(path: Path, store: Store, trusted: Collection[str] = ()) -> Pre
         return MarginsPredictor(margins)
     context = RunContext(store, store.runs.find(margins.run), Address())
     if Margins.model_validate(margins_of(context)) != margins:
-        raise InputError(f"{path.name} differs from the margins of the run {margins.run}, whose models it needs.")
+        raise InputError(f"{path.name} differs from the margins of the run {margins.run}, which it needs.")
     return predictor_of(context, trusted)
 
 
@@ -108,13 +109,18 @@ class Predicted:
 
     def __init__(self, predictor: Predictor, path: Path, progress: Progress) -> None:
         self._path, self._notes = path, Notes()
+        self._words = predictor.run.words if isinstance(predictor, RunPredictor) else INTERVALS
         self._batches = predict_file(predictor, path, self._notes, progress)
         self.counts = dict.fromkeys(("rows", "unanswered", *FLAGS), 0)
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         for batch in self._batches:
             flagged = {name: int(batch[name].sum()) for name in FLAGS if name in batch}
-            for key, count in {"rows": batch.height, "unanswered": batch["lower"].null_count(), **flagged}.items():
+            for key, count in {
+                "rows": batch.height,
+                "unanswered": batch[self._words.columns[0]].null_count(),
+                **flagged,
+            }.items():
                 self.counts[key] += count
             yield batch
 
@@ -128,7 +134,11 @@ class Predicted:
             yield from iter(lambda: file.read(1 << 20), b"")
 
     def remarks(self) -> list[str]:
-        words = {"unanswered": "no interval, for lack of a bound", **FLAG_WORDS}
+        words = {
+            "unanswered": f"no {self._words.noun}, for lack of a "
+            f"{'bound' if self._words is INTERVALS else 'probability'}",
+            **FLAG_WORDS,
+        }
         counts = [
             f"{counted(self.counts[key], 'row has', 'rows have')} {text}."
             for key, text in words.items()

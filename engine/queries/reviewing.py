@@ -16,7 +16,7 @@ from coverlens.engine.store.entry import Entry
 from coverlens.engine.store.reviews import Review
 
 KEPT_KEYS = "model", "level", "method", "calibrate", "tolerance", "filters", "verdict", "headline"
-KEPT_FIGURES = "n", "covered", "coverage", "ci_low", "ci_high", "mean_width", "interval_score"
+KEPT_FIGURES = "n", "covered", "coverage", "ci_low", "ci_high", "mean_width", "interval_score", "mean_size", "set_score"
 VERBS = {"approve": "Approved", "reject": "Rejected", "accept": "Accepted a finding", "note": "Noted"}
 
 
@@ -77,7 +77,7 @@ def reviews_table(reviews: list[Review]) -> pl.DataFrame:
     rows = [
         each.model_dump(mode="json", include=set(keys))
         | {"finding": each.finding and each.finding["id"]}
-        | {key: each.figures[key] for key in ("level", "verdict", *KEPT_FIGURES)}
+        | {key: each.figures.get(key) for key in ("level", "verdict", *KEPT_FIGURES)}
         for each in reviews
     ]
     return pl.DataFrame(rows, [*keys, "finding", "level", "verdict", *KEPT_FIGURES], infer_schema_length=None)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from coverlens.engine.audit import coverage
+from coverlens.engine.audit.chances import chances_by_group, is_foreseen, reliability, shown_groups
+from coverlens.engine.audit.classes import confusion
 from coverlens.engine.audit.fan import fan
 from coverlens.engine.audit.folds import fold_spread
 from coverlens.engine.audit.methods import compare_methods
@@ -21,8 +23,8 @@ from coverlens.engine.audit.weak_spots import weak_spots
 from coverlens.engine.audit.widths import width_axes, width_by
 from coverlens.engine.building.opening import listing
 from coverlens.engine.core.address import PAGE_SIZE
-from coverlens.engine.core.errors import NotApplicableError
-from coverlens.engine.predicting.batches import beside
+from coverlens.engine.core.errors import InputError, NotApplicableError
+from coverlens.engine.core.names import beside
 from coverlens.engine.queries.context import RunContext
 from coverlens.engine.queries.reviewing import reviews_of, reviews_table
 from coverlens.engine.queries.trial import trial
@@ -61,7 +63,7 @@ def subgroup_column(context: RunContext) -> str:
     about = context.run.about
     if context.address.get("by") == coverage.ALL_AUDITED and about.audited:
         return coverage.ALL_AUDITED
-    return context.column("by") or next(iter([*about.audited, *about.columns]))
+    return context.column("by") or next(iter([*sorted(about.audited, key=about.target.__eq__), *about.columns]))
 
 
 def all_subgroups(context: RunContext) -> pl.DataFrame:
@@ -103,7 +105,46 @@ def width_column(context: RunContext) -> str:
 
 def widths(context: RunContext) -> pl.DataFrame:
     """`column`, `group`, `n`, `mean_width` and `median_width`."""
+    context.source.require("widths", "The table of widths")
     return width_by(context.selection, width_column(context))
+
+
+def size_column(context: RunContext) -> str:
+    context.source.require("sets", "The table of set sizes")
+    return context.column("x") or context.run.about.audited[0]
+
+
+def sizes(context: RunContext) -> pl.DataFrame:
+    """`column`, `group` and figures, among them `mean_size`, `empty_share` and `single_share`."""
+    return coverage.by_columns(context.selection, [size_column(context)])
+
+
+def classes(context: RunContext) -> pl.DataFrame:
+    """`group` and figures, for each true class. Known ones first."""
+    context.source.require("sets", "The table of classes")
+    return known_first(coverage.by_columns(context.selection, [context.run.about.target]))
+
+
+def confused(context: RunContext) -> pl.DataFrame:
+    return confusion(context.selection)
+
+
+def probabilities(context: RunContext) -> pl.DataFrame:
+    """Whether the chances come true: for all rows, and in the groups of `by` or else of every checked column."""
+    selection, name = (
+        context.selection,
+        context.column("by") if context.address.get("by") != coverage.ALL_AUDITED else None,
+    )
+    if name and not is_foreseen(selection, name):
+        raise InputError(f"“{name}” follows from the outcome, so even true probabilities look wrong in its groups.")
+    table = shown_groups(selection, chances_by_group(selection, [name] if name else []))
+    table = table.filter(pl.col("column").is_in(["", name])) if name else table
+    is_off = pl.col("verdict").eq_missing("short")
+    return table.sort(pl.col("column") != "", ~is_off, pl.when(is_off).then("p_value"), maintain_order=True)
+
+
+def reliability_curve(context: RunContext) -> pl.DataFrame:
+    return reliability(context.selection, context.address.get("class"))
 
 
 def spots(context: RunContext) -> pl.DataFrame:

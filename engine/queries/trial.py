@@ -1,8 +1,9 @@
 """One described row: its inputs from the address, its interval, and how rows like it were covered."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from coverlens.engine.audit import coverage
@@ -11,14 +12,15 @@ from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.names import label_key, resolve_column
 from coverlens.engine.core.spec import Reading
 from coverlens.engine.core.text import MISSING, exact, quoted, read_number
+from coverlens.engine.intervals.sets import Sets
 from coverlens.engine.predicting.cautions import Cautions, familiar
-from coverlens.engine.predicting.predictor import ends
 from coverlens.engine.queries.context import INPUT_PREFIX, RunContext
 from coverlens.engine.queries.predicting import predictor_of
 from coverlens.engine.reading.cells import as_text, commonest
 from coverlens.engine.reading.later import LaterRows
 from coverlens.engine.reading.sheet import Sheet
 from coverlens.engine.runs import columns
+from coverlens.engine.runs.grouping import OTHER
 from coverlens.engine.runs.regions import later_groups
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources import source_of
@@ -32,9 +34,11 @@ class Trial:
     inputs: dict[str, str]
     """As the address gives them, or else a typical value."""
     result: pl.DataFrame
-    """One row: `lower`, `upper` and the cautions."""
+    """One row: its answer and the cautions."""
     groups: pl.DataFrame
     """The figures of each audited group that the row falls in."""
+    classes: pl.DataFrame | None
+    """For a set: each `class`, its `chance` if there is one, and whether it is `in_set`."""
 
 
 def trial(context: RunContext) -> Trial:
@@ -44,7 +48,8 @@ def trial(context: RunContext) -> Trial:
         raise WithheldError("This model needs columns that are not public.")
     short = [name for region in predictor.cautions.short for name in region.column_names()]
     names = [*needed, *(columns.source_column(run, name) for name in run.about.audited), *short]
-    inputs = {name: typical(run, name) for name in names if name in run.about.columns}
+    inputs = {name: typical(run, name) for name in names if name in run.about.columns and name != run.about.target}
+    inputs |= _typical_chances(run)
     inputs |= {name: text for name, text in _given(context) if name in inputs}
     sheet = Sheet("The form", {name: _cell(run, name, text) for name, text in inputs.items()}, "typed")
     # The form holds values as the pages show them, so the file's own conventions do not apply.
@@ -59,7 +64,20 @@ def trial(context: RunContext) -> Trial:
     if context.rows_withheld:  # a finding may name rare values, and a range ends at some row's own
         unnamed = [each.model_copy(update={"where": "rows are like this one"}) for each in cautions.short]
         cautions = Cautions(run, [name for name in cautions.compared if name in inputs], unnamed)
-    return Trial(inputs, pl.DataFrame(ends(bounds) | cautions.columns(new, bounds)), _groups(context, new))
+    classes = None
+    if isinstance(bounds, Sets):
+        rare = columns.rare_labels(run, run.about.target)
+        bounds = replace(bounds, classes=tuple(OTHER if label in rare else label for label in bounds.classes))
+        chances = [np.nan] * len(bounds.classes) if bounds.chances is None else bounds.chances[:, 0]
+        classes = pl.DataFrame({"class": bounds.classes, "chance": chances, "in_set": bounds.members[:, 0]})
+    result = pl.DataFrame(bounds.written() | cautions.columns(new, bounds))
+    return Trial(inputs, result, _groups(context, new), classes)
+
+
+def _typical_chances(run: Run) -> dict[str, str]:
+    """Medians would not add up to 1, so these are the mean probabilities."""
+    names = [name for _, name in run.about.settings.get("probability") or ()]
+    return {name: f"{np.nanmean(columns.numbers(run, name)):.4g}" for name in names}
 
 
 def _given(context: RunContext) -> Iterator[tuple[str, str]]:
@@ -99,7 +117,7 @@ def typical(run: Run, name: str) -> str:
 
 def _groups(context: RunContext, new: LaterRows) -> pl.DataFrame:
     run, table = context.run, coverage.audited_groups(context.selection, widths=True)
-    labels = {name: (*columns.groups(run, name).labels, None) for name in run.about.audited}
+    labels = {name: (*columns.groups(run, name).labels, None) for name in run.about.audited if name != run.about.target}
     own = {(name, labels[name][later_groups(run, name, new.table.columns)[0]]) for name in labels}
     return table.filter(
         pl.Series([pair in own for pair in zip(table["column"], table["group"], strict=True)], dtype=pl.Boolean)

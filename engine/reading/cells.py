@@ -82,7 +82,7 @@ def without_markers(column: pl.Series, declared: Sequence[str], keep_na: bool = 
 
 
 def standard(column: pl.Series) -> pl.Series:
-    """A column of any type as Int64, Float64, Datetime or stripped text. Lists and the like become null."""
+    """A column of any type as Int64, Float64, Datetime or stripped text. Lists of labels become JSON, others null."""
     dtype = column.dtype
     if dtype.is_integer():
         fitting = column.cast(pl.Int64, strict=False)
@@ -96,4 +96,18 @@ def standard(column: pl.Series) -> pl.Series:
     if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Time):
         text = column.cast(pl.String).str.strip_chars()
         return nulled(text, text == "")
+    if is_label_list(dtype):
+        lists = column.cast(pl.List(pl.String)).to_frame("v")
+        return (
+            lists.select(pl.when(pl.col("v").is_not_null()).then(pl.struct("v").struct.json_encode()))
+            .to_series()
+            .str.slice(5)
+            .str.head(-1)
+            .alias(column.name)
+        )
     return blanks(len(column))
+
+
+def is_label_list(dtype: pl.DataType) -> bool:
+    inner = dtype.inner if isinstance(dtype, pl.List) else None
+    return inner is not None and (inner.is_integer() or inner in (pl.String, pl.Categorical, pl.Enum, pl.Null))

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.errors import InputError, NotNumbersError
 from coverlens.engine.core.flags import setting
 from coverlens.engine.core.spec import ColumnKind
 from coverlens.engine.core.text import counted, listed, quoted
@@ -59,6 +59,9 @@ def understand(
     def written() -> pl.Series:
         return pl.concat([as_text(cells) for cells, _ in parts])
 
+    if name in parts[0][1].sheet.lists and not (asked.kind or asked.known):
+        notes.about(name, "Columns of lists were left out: {}.")
+        return written(), ColumnSchema()
     if asked.kind == "ignored" or asked.known == ColumnSchema():
         notes.about(name, "Columns were left out as the settings ask: {}.")
         return written(), ColumnSchema()
@@ -188,7 +191,7 @@ class _Column:
     def _refuse_units(self, numbers: Numbers) -> None:
         units = [numbers.units.main, *numbers.units.clashing]
         if self.asked.kind == "number" or self.asked.known:
-            raise InputError(
+            raise (InputError if all(map(is_measure, units[:2])) else NotNumbersError)(
                 f"The column {quoted(self.name)} mixes {listed([quoted(unit) for unit in units])}, which cannot be "
                 "converted into each other. Write all its values in one unit."
             )
@@ -230,7 +233,7 @@ class _Column:
 
     def _insist(self, junk: pl.Series, what: str) -> None:
         if len(_unexplained(junk)) > self._filled / 2:
-            raise InputError(
+            raise (NotNumbersError if what == "numbers" else InputError)(
                 f"The column {quoted(self.name)} must hold {what}, but mostly does not: {len(junk):,} of its "
                 f"{counted(self._filled, 'value')} are something else, such as "
                 f"{quoted(commonest(junk)[0])}. Choose another column or, "

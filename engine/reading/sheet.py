@@ -28,6 +28,8 @@ class Sheet:
     """The columns of a frame, in their own types, for those who must hand them back."""
     is_shaped: bool = False
     """Whether its columns have been derived, renamed and laid out as a run has them."""
+    lists: tuple[str, ...] = ()
+    """The columns that held lists of labels, and now hold those as JSON."""
 
     @property
     def height(self) -> int:

@@ -37,6 +37,7 @@ class Question:
     """Rows that differ in one of these cannot share a true value."""
     keys: Sequence[str] = ()
     """By default, all shared columns."""
+    wants_classes: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,15 +60,17 @@ def read_truth(path: Path, reading: Reading, question: Question) -> Truth:
     pairs = _keys(sheet, preview, question, value)
     kinds = {theirs: "date" if asked[ours].dtype == pl.Datetime else None for ours, theirs in pairs.items()}
     kinds |= {theirs: "category" for ours, theirs in pairs.items() if asked[ours].dtype == pl.String}
+    kinds |= {value: "category"} if question.wants_classes else {}
     narrow = replace(sheet, columns={name: sheet.columns[name] for name in (*pairs.values(), value)}, index=())
     typed = reading.model_copy(update={"types": {name: kind for name, kind in kinds.items() if kind}})
-    read = understand_sheets([narrow], typed, Notes(), [value], list(pairs.values()))
+    read = understand_sheets([narrow], typed, Notes(), [value] * (not question.wants_classes), list(pairs.values()))
     given = read.table.columns
     if question.time in pairs and is_weekly(asked) and _is_daily(given[pairs[question.time]]):
         raise InputError(f"These forecasts are for weeks, and {path.name} has a row for each day. Give weekly values.")
     left, right = _comparable([asked[name] for name in pairs], [given[name] for name in pairs.values()])
     keys = left.columns
-    right = right.with_columns(value=given[value]).with_row_index("row").filter(pl.col("value").is_finite())
+    right = right.with_columns(value=given[value]).with_row_index("row")
+    right = right.drop_nulls("value") if question.wants_classes else right.filter(pl.col("value").is_finite())
     right = right.unique([*keys, "value"], keep="first", maintain_order=True)
     used = right.join(left, on=keys, how="semi", maintain_order="left")
     if (clashes := used.filter(used.select(keys).is_duplicated())).height:
@@ -96,7 +99,11 @@ def _of_quantiles(sheet: Sheet) -> Sheet:
 
 def _value_column(sheet: Sheet, preview: Table, question: Question) -> str:
     spare = [name for name in sheet.columns if not find_column(name, question.table.columns)]
-    numbers = [name for name in spare if preview.kinds[name] == "number" and name not in sheet.index]
+    numbers = [
+        name
+        for name in spare
+        if (question.wants_classes or preview.kinds[name] == "number") and name not in sheet.index
+    ]
     found = find_column(question.actual or "", sheet.columns) or names.known([*names.ACTUAL, "value"], spare)
     if not (found or len(numbers) == 1):
         raise UnmatchableError(

@@ -10,7 +10,7 @@ from typing import Literal
 import polars as pl
 
 from coverlens.engine.core.errors import InputError
-from coverlens.engine.reading.cells import standard
+from coverlens.engine.reading.cells import is_label_list, standard
 from coverlens.engine.reading.content import Content
 from coverlens.engine.reading.notes import Notes
 from coverlens.engine.reading.sheet import Sheet, check_size, named_sheet
@@ -97,7 +97,9 @@ def _collect(file: str, scan: pl.LazyFrame, sample_rows: int | None) -> list[pl.
 def sheet_of(file: str, columns: list[pl.Series], notes: Notes) -> Sheet:
     sheet = named_sheet(file, [(column.name, standard(column.rename(""))) for column in columns], "typed", notes)
     for name, column in zip(sheet.columns, columns, strict=True):
-        if column.dtype.is_nested() or column.dtype == pl.Binary:
+        if is_label_list(column.dtype):
+            sheet = replace(sheet, lists=(*sheet.lists, name))
+        elif column.dtype.is_nested() or column.dtype == pl.Binary:
             notes.about(name, "Lists and other packed values cannot be used, and count as missing in {}.")
         elif column.dtype == pl.Duration:
             notes.about(name, "Durations were read as seconds in {}.")

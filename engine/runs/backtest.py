@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.core.arrays import Floats, Ints, Mask, members
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.names import find_column
 from coverlens.engine.core.quantiles import MEDIAN, MODEL, ends_of, levels_among, quantile_in, quantile_name
 from coverlens.engine.core.text import level_text, listed
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.bounds import Bounds
 from coverlens.engine.intervals.weighted_score import score_parts
 from coverlens.engine.runs import columns
 from coverlens.engine.runs.batches import waiting_rows
@@ -85,8 +85,7 @@ class Backtest:
     @memoized
     def _members(self) -> dict[str, Ints]:
         models = columns.levels(self.run, MODEL)
-        parts = np.split(np.argsort(models.codes, kind="stable"), np.bincount(models.codes).cumsum())
-        return dict(zip(models.labels, parts, strict=False))
+        return dict(zip(models.labels, members(models.codes, len(models.labels)), strict=True))
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,7 @@ class Picked(Layer):
             names = list(self._about()["columns"])
             return pl.DataFrame({each: self._column(each) for each in (names if column is None else [names[column]])})
         if name == "bounds":
-            return pl.DataFrame(vars(self.backtest.bounds(self.level, answered)))
+            return self.backtest.bounds(self.level, answered).frame()
         if name == "waiting":
             return self.inner.frame(name).filter(waiting_rows(whole)[MODEL] == self.model)
         outcomes = self.inner.frame("outcomes")[rows]

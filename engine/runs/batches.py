@@ -16,6 +16,7 @@ import polars as pl
 from coverlens.engine.core.arrays import Ints
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.text import counted
+from coverlens.engine.reading.classes import actual_values, with_new_labels
 from coverlens.engine.runs.run import About, Run
 from coverlens.engine.store.layers import Batch, Layer
 from coverlens.engine.store.record import Record
@@ -100,7 +101,8 @@ class Extended(Layer):
             "rows_used": about.rows_used + answered.height + unanswered.height,
             "rows_audited": about.rows_audited + answered.height,
             "rows_waiting": waiting.height,
-            "target_mean": self._column(about.target).mean(),
+            "target_mean": None if about.classes else self._column(about.target).mean(),
+            "classes": about.classes and with_new_labels(about.classes, self._column(about.target)),
             "notes": [note, *about.notes],
         }
 
@@ -108,7 +110,8 @@ class Extended(Layer):
     def _parts(self) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
         later, about = self.later(), self._root.about
         is_known = pl.col(batch_column(about, about.target)).is_not_null()
-        has_bounds = pl.col("bounds/lower").is_not_nan() if "bounds/lower" in later else pl.lit(True)
+        first = next((at for at, key in enumerate(later.columns) if key.startswith("bounds/")), None)
+        has_bounds = pl.lit(True) if first is None else pl.nth(first).is_not_nan()
         return later.filter(is_known, has_bounds), later.filter(is_known, ~has_bounds), later.filter(~is_known)
 
     def _spliced(self, stored: pl.Series, key: str) -> pl.Series:
@@ -127,7 +130,7 @@ class Extended(Layer):
         units = {"time": about.time, "origin": about.origin, "entity": about.entity}
         outcomes = outcomes.with_columns(
             **{kind: self._column(name).rank("dense") - 1 for kind, name in units.items() if name in about.columns},
-            actual=self._column(about.target).cast(pl.Float64),
+            actual=actual_values(self._column(about.target), self._about()["classes"]),
         )
         if "cluster" not in stored:
             return outcomes

@@ -34,8 +34,15 @@ def source_column(run: Run, name: str) -> str:
 
 
 def follows_outcome(run: Run, name: str) -> bool:
-    """Groups of such a column select on the outcome, so even perfect intervals cover them unevenly."""
-    return name == OUTCOME if is_derived(run, name) else source_column(run, name) in run.about.outcome_columns
+    """Even perfect answers cover the groups of such a column unevenly, and no calibration can change that."""
+    if is_derived(run, name):
+        return name == OUTCOME or bool(run.about.classes)
+    return source_column(run, name) in run.about.outcome_columns and not is_class(run, name)
+
+
+def is_class(run: Run, name: str | None) -> bool:
+    """A new row lacks its true class, but each class that its set might hold can be given a margin."""
+    return bool(run.about.classes) and name == run.about.target
 
 
 @memoized

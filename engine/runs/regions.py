@@ -8,17 +8,20 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from coverlens.engine.core.arrays import Ints, Mask
+from coverlens.engine.core.arrays import Ints, Mask, Rows
 from coverlens.engine.core.filter import RANKINGS, Filter
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.text import MISSING
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.answers import Answers
+from coverlens.engine.intervals.bounds import Bounds
 from coverlens.engine.runs import columns
 from coverlens.engine.runs.filters import edges, matching
 from coverlens.engine.runs.grouping import OTHER
 from coverlens.engine.runs.run import Run
 
 Columns = Mapping[str, pl.Series]
+CLASS = "(class)"
+"""In a condition: a row's true class or, while that is unknown, each class in turn."""
 
 
 class Span(BaseModel):
@@ -52,19 +55,34 @@ class Region(BaseModel):
     conditions: list[Condition] = []
 
     def holds(self, table: Columns, count: int) -> Mask:
-        return np.logical_and.reduce([np.ones(count, dtype=bool), *(c.holds(table[c.column]) for c in self.conditions)])
+        """Rows that have no class yet meet any condition on it."""
+        masks = (each.holds(table[each.column]) for each in self.conditions if each.column != CLASS or CLASS in table)
+        return np.logical_and.reduce([np.ones(count, dtype=bool), *masks])
+
+    def among(self, classes: Sequence[str]) -> Mask:
+        own = Region(where="", conditions=[each for each in self.conditions if each.column == CLASS])
+        return own.holds({CLASS: pl.Series(classes)}, len(classes))
+
+    def rows_in(self, run: Run, rows: Rows, answers: Answers) -> Mask:
+        """Which of the run's own rows it holds, given their answers."""
+        names = {name: name for name in self.column_names()} | ({CLASS: run.about.target} if run.about.classes else {})
+        table = {key: run.column(name)[rows] for key, name in names.items()}
+        return self.holds(table | measured(answers), len(answers))
 
     def column_names(self) -> list[str]:
-        return [each.column for each in self.conditions if each.column not in RANKINGS]
+        return [each.column for each in self.conditions if each.column not in (*RANKINGS, CLASS)]
 
 
-def measured(bounds: Bounds) -> dict[str, pl.Series]:
-    """The intervals' own columns, which a condition may name like any other."""
+def measured(bounds: Answers) -> dict[str, pl.Series]:
+    """The intervals' own columns, which a condition may name like any other. Sets have none."""
+    if not isinstance(bounds, Bounds):
+        return {}
     with np.errstate(invalid="ignore"):
         values = {"predicted": (bounds.lower + bounds.upper) / 2, "width": (bounds.upper - bounds.lower).clip(0)}
     return {
         name: pl.Series(np.where(np.isfinite(values[kind]), values[kind], np.nan), nan_to_null=True)
         for name, kind in RANKINGS.items()
+        if kind in values
     }
 
 
@@ -82,6 +100,7 @@ def _condition(run: Run, condition: Filter, intervals: Columns) -> Condition:
     else:
         name = columns.source_column(run, name)
         values, inside = run.column(name), pl.Series(matching(run, condition, slice(None)))
+        name = CLASS if columns.is_class(run, name) else name
     missing = bool((inside & values.is_null()).any())
     if values.dtype != pl.String:
         return Condition(column=name, ranges=_spans(values, inside), missing=missing)

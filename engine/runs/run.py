@@ -15,6 +15,8 @@ from coverlens.engine.core.identity import REVISION, digest
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.names import resolve_column
 from coverlens.engine.core.spec import ColumnKind
+from coverlens.engine.core.words import INTERVALS, SETS, Words
+from coverlens.engine.intervals.class_fits import ClassFits
 from coverlens.engine.intervals.fits import Fits
 from coverlens.engine.reading.schema import Schema
 from coverlens.engine.store.layers import Layer
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from coverlens.engine.store.cache import Cache
 
 FEW_COLUMNS = 50
-UnitKind = Literal["cluster", "copy", "entity", "time", "origin"]
+UnitKind = Literal["cluster", "copy", "entity", "time", "origin", "fold"]
 """A cluster is the rows that no split may part."""
 
 
@@ -37,6 +39,8 @@ class About(BaseModel):
     settings: dict[str, Any]
     simulated: bool
     target: str
+    classes: list[str] = []
+    """If the target has any. True values are then places in this list."""
     level: float
     source: str
     method: str
@@ -55,6 +59,8 @@ class About(BaseModel):
     floor: float | None = None
     seed: int
     columns: dict[str, ColumnKind]
+    percent_columns: list[str] = []
+    """The columns of probabilities that were written as 45%."""
     features: list[str] = []
     audited: list[str]
     searched: list[str]
@@ -79,7 +85,7 @@ class About(BaseModel):
     rows_used: int
     rows_audited: int
     rows_waiting: int = 0
-    target_mean: float
+    target_mean: float | None
     notes: list[str]
     smallest_group: int = Field(default=0, exclude=True)
     """Set where the rows are withheld: nothing is shown of fewer rows than this."""
@@ -102,6 +108,10 @@ class Run:
     @cached_property
     def schema(self) -> Schema:
         return Schema.model_validate(self.record.document("schema"))
+
+    @property
+    def words(self) -> Words:
+        return SETS if self.about.classes else INTERVALS
 
     def layers(self) -> Iterator[Record]:
         """Its record, and each one below that."""
@@ -154,6 +164,10 @@ class Run:
     def actual(self) -> Floats:
         return self.record.frame("outcomes")["actual"].to_numpy()
 
+    def truths(self) -> pl.Series:
+        """As users know them."""
+        return self.column(self.about.target) if self.about.classes else pl.Series(self.actual())
+
     @memoized
     def file_rows(self) -> Ints:
         return self.record.frame("outcomes")["row"].to_numpy()
@@ -168,6 +182,7 @@ class Run:
         return None if (units := self.units(kind)) is None else units[self.training]
 
     @memoized
-    def fits(self) -> Fits:
+    def fits(self) -> Fits | ClassFits:
         frames = self.record.frame("out-of-fold"), self.record.frame("held-out")
-        return Fits.from_frames(self.actual()[self.training], *frames)
+        actual, classes = self.actual()[self.training], self.about.classes
+        return ClassFits.from_frames(classes, actual, *frames) if classes else Fits.from_frames(actual, *frames)

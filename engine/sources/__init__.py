@@ -2,8 +2,9 @@
 
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources.backtested import Backtested
-from coverlens.engine.sources.fitted import Fitted
+from coverlens.engine.sources.fitted import Classified, Fitted
 from coverlens.engine.sources.imported import Imported, Points
+from coverlens.engine.sources.imported_sets import FinishedSets, Probabilities
 from coverlens.engine.sources.mended import Mended
 from coverlens.engine.sources.source import Source
 
@@ -12,6 +13,9 @@ SOURCES: dict[str, type[Source]] = {
     "imported": Imported,
     "points": Points,
     "backtest": Backtested,
+    "classified": Classified,
+    "sets": FinishedSets,
+    "probabilities": Probabilities,
     "mended": Mended,
 }
 

@@ -13,13 +13,12 @@ from coverlens.engine.reading.forecasts.shaping import QUANTILE_COLUMN
 from coverlens.engine.reading.later import LaterRows
 from coverlens.engine.runs.backtest import Picked
 from coverlens.engine.sources.imported import Imported
-from coverlens.engine.sources.intervals import IntervalOutcomes, covers
 from coverlens.engine.sources.outcomes import Outcomes
 from coverlens.engine.sources.source import Ability, BoundsRule
 
 
 class Backtested(Imported):
-    def can(self, ability: Ability) -> bool:
+    def offers(self, ability: Ability) -> bool:
         return ability in ("levels", "models", "predictions")
 
     @property
@@ -41,14 +40,14 @@ class Backtested(Imported):
     @memoized
     def outcomes(self, rule: BoundsRule, out_of_fold: bool) -> Outcomes:
         assert rule.level == self.picked.level, "another level is another pick"
-        outcomes = IntervalOutcomes.of(self.run.actual()[self.run.held_out], self.bounds(rule, False), rule.level)
+        outcomes = super().outcomes(rule, False)
         scores = self.picked.backtest.own_parts()[:, self.picked.rows()[0]].sum(axis=0)
         return replace(outcomes, measures=outcomes.measures.with_columns(wis=pl.Series(scores, nan_to_null=True)))
 
     def covered_by_level(self, rule: BoundsRule, levels: Sequence[float], rows: Ints) -> dict[float, Mask]:
         backtest, rows = self.picked.backtest, self.picked.rows()[0][rows]
         whole = [level for level in self.levels() if backtest.answered(level)[rows].all()]
-        return {level: covers(backtest.run.actual()[rows], backtest.bounds(level, rows)) for level in whole}
+        return {level: backtest.bounds(level, rows).covers(backtest.run.actual()[rows]) for level in whole}
 
     def batch(self, new: LaterRows, trusted: frozenset[str]) -> dict[str, pl.DataFrame]:
         return {"quantiles": quantile_frame(new.table)}

@@ -1,33 +1,36 @@
-"""Bounds that follow from a run's own fold predictions, at any level and by any method."""
+"""Answers that follow from a run's own fold predictions, at any level and by any method."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
-from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.core.arrays import EVERY, Floats, Ints, Mask, Rows
 from coverlens.engine.core.memo import memoized
-from coverlens.engine.core.spec import METHODS
+from coverlens.engine.core.spec import METHODS, SET_METHODS
+from coverlens.engine.intervals.answers import Answers
+from coverlens.engine.intervals.bounds import Bounds
+from coverlens.engine.intervals.calibration import Calibration
+from coverlens.engine.intervals.class_fits import ClassFits
 from coverlens.engine.intervals.fits import Fits
-from coverlens.engine.intervals.methods import Bounds, Calibration, held_out_bounds, out_of_fold_bounds
+from coverlens.engine.intervals.methods import held_out_bounds, out_of_fold_bounds
 from coverlens.engine.intervals.ranks import rows_needed
 from coverlens.engine.reading.later import LaterRows
-from coverlens.engine.runs.columns import groups, source_column
-from coverlens.engine.runs.regions import later_groups
 from coverlens.engine.runs.run import Run
-from coverlens.engine.sources.intervals import covers
-from coverlens.engine.sources.source import Ability, BoundsRule, Remedied, Source
+from coverlens.engine.sources.calibrating import calibration, calibration_columns, later_calibration
+from coverlens.engine.sources.source import Ability, BoundsRule, Source
 
 NO_MODELS = "needs the fold models, which the first release did not store. Run the same file again to get them."
 DISK_CACHE_ROWS = 20_000  # below this, computing a result is about as quick as fetching it
 
 
 class Fitted(Source):
-    methods = METHODS
+    methods: ClassVar[tuple[str, ...]] = METHODS
     repair = "Each shrank to a single value."
 
-    def can(self, ability: Ability) -> bool:
+    def offers(self, ability: Ability) -> bool:
         about = self.run.about
         return {
             "refits": not (about.estimator_object or about.batches),
@@ -44,45 +47,36 @@ class Fitted(Source):
             return "needs the run as it was fitted, before any batch was added."
         return "needs the estimator as it was passed in Python. Fit again with other “folds”."
 
-    def remedied(self, rule: BoundsRule) -> Remedied | None:
-        name = rule.calibrate
-        return Remedied(f"Calibrating by {name}", replace(rule, calibrate=None), [name]) if name else None
-
     def familiar(self) -> slice:
         return self.run.training
 
     def needs(self, rule: BoundsRule) -> list[str]:
-        calibrated = [source_column(self.run, rule.calibrate)] if rule.calibrate else []
+        calibrated = calibration_columns(self.run, rule)
         return list(dict.fromkeys([*self.run.about.features, *calibrated]))
 
-    def answer(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> Bounds:
+    def answer(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> Answers:
         return self._later(rule, new, trusted)[1]
 
     def batch(self, new: LaterRows, trusted: frozenset[str]) -> dict[str, pl.DataFrame]:
         fits, bounds = self._later(BoundsRule.own(self.run), new, trusted)
-        return {"held-out": fits.to_frames()[1], "bounds": pl.DataFrame(vars(bounds))}
+        return {"held-out": fits.to_frames()[1], "bounds": bounds.frame()}
 
-    def _later(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> tuple[Fits, Bounds]:
+    def _later(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> tuple[Fits | ClassFits, Answers]:
         from coverlens.engine.sources.fold_models import fold_models
 
         root = self.run.root
-        how, fits = calibration(root, rule), replace(root.fits(), held_out=fold_models(root, trusted).predict(new))
-        if rule.calibrate:
-            how = replace(how, held_out_groups=later_groups(root, rule.calibrate, new.table.columns))
-        return fits, held_out_bounds(fits, how)
+        fits = fold_models(root, trusted).fits_for(new)
+        return fits, held_out_answers(fits, later_calibration(root, rule, new))
 
-    def bounds(self, rule: BoundsRule, out_of_fold: bool) -> Bounds:
+    def bounds(self, rule: BoundsRule, out_of_fold: bool) -> Answers:
         bounds = super().bounds(rule, False) if rule == BoundsRule.own(self.run) else self._recomputed(rule)
-        if not out_of_fold:
-            return bounds
-        more = training_bounds(self.run, rule)[0]
-        return Bounds(*map(np.concatenate, zip(vars(bounds).values(), vars(more).values(), strict=True)))
+        return bounds.followed_by(training_bounds(self.run, rule)[0]) if out_of_fold else bounds
 
     def covered_by_level(self, rule: BoundsRule, levels: Sequence[float], rows: Ints) -> dict[float, Mask]:
         fits, actual = self.run.fits(), self.run.actual()[rows]
         calibrating = (fits.folds == 0).sum() if rule.method.startswith("split-") else len(fits.folds)
         rules = [replace(rule, level=level) for level in levels if rows_needed(level) <= calibrating]
-        return {each.level: covers(actual, held_out_bounds(fits, calibration(self.run, each), rows)) for each in rules}
+        return {each.level: held_out_answers(fits, calibration(self.run, each), rows).covers(actual) for each in rules}
 
     def searched(self, rule: BoundsRule) -> tuple[Ints, Mask]:
         folds = self.run.fits().folds
@@ -90,44 +84,36 @@ class Fitted(Source):
             # The held-out rows can have this level, but the smaller out-of-fold calibration cannot.
             return np.arange(0), np.zeros(0, dtype=bool)
         rows = np.arange(len(folds)) + self.run.about.rows_audited
-        return rows, covers(self.baseline(), training_bounds(self.run, rule)[0])
+        return rows, training_bounds(self.run, rule)[0].covers(self.baseline())
 
     def baseline(self) -> Floats:
         return self.run.actual()[self.run.training]
 
-    def words(self) -> dict[str, str]:
+    def row_names(self) -> dict[str, str]:
         return {
             "audited": "later" if self.run.about.forward else "held-out",
             "searched": "the out-of-fold training rows",
         }
 
-    def _recomputed(self, rule: BoundsRule) -> Bounds:
+    def _recomputed(self, rule: BoundsRule) -> Answers:
         run = self.run
-
-        def compute() -> Floats:
-            return np.stack(list(vars(held_out_bounds(run.fits(), calibration(run, rule))).values()))
-
-        cache = run.cache if rule.method == "cv-plus" and run.about.rows_audited >= DISK_CACHE_ROWS else None
-        lower, upper, repaired = cache.array(run.query_key(rule), compute) if cache else compute()
+        if rule.method != "cv-plus" or not run.cache or run.about.rows_audited < DISK_CACHE_ROWS:
+            return held_out_answers(run.fits(), calibration(run, rule))
+        lower, upper, repaired = run.cache.array(
+            run.query_key(rule), lambda: held_out_answers(run.fits(), calibration(run, rule)).frame().to_numpy().T
+        )
         return Bounds(lower, upper, repaired.astype(bool))
 
 
-def calibration(run: Run, rule: BoundsRule) -> Calibration:
-    if rule.calibrate is None:
-        return Calibration(rule.level, rule.method, run.about.floor)
-    # Added rows must not move the groups of those before them.
-    root, name = run.root if run.about.batches else run, source_column(run, rule.calibrate)
-    codes, added = (
-        groups(root, rule.calibrate).codes,
-        run.column(name)[root.about.rows_audited : run.about.rows_audited],
-    )
-    held_out = (
-        np.append(codes[root.held_out], later_groups(root, rule.calibrate, {name: added})) if len(added) else None
-    )
-    held_out = codes[root.held_out] if held_out is None else held_out
-    return Calibration(rule.level, rule.method, run.about.floor, codes[root.training], held_out)
+class Classified(Fitted):
+    methods = SET_METHODS
 
 
 @memoized
-def training_bounds(run: Run, rule: BoundsRule) -> tuple[Bounds, Floats]:
-    return out_of_fold_bounds(run.fits(), calibration(run, rule))
+def training_bounds(run: Run, rule: BoundsRule) -> tuple[Answers, Floats]:
+    fits, how = run.fits(), calibration(run, rule)
+    return fits.training_answers(how) if isinstance(fits, ClassFits) else out_of_fold_bounds(fits, how)
+
+
+def held_out_answers(fits: Fits | ClassFits, how: Calibration, rows: Rows = EVERY) -> Answers:
+    return fits.answers(how, rows) if isinstance(fits, ClassFits) else held_out_bounds(fits, how, rows)

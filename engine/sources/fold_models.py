@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,7 +21,8 @@ from coverlens.engine.fitting.models.estimators import failures_as_input_errors,
 from coverlens.engine.fitting.models.native import Native
 from coverlens.engine.fitting.models.storage import load_model, refusal
 from coverlens.engine.fitting.parallel import run_tasks
-from coverlens.engine.intervals.fits import Predictions
+from coverlens.engine.intervals.class_fits import ClassFits
+from coverlens.engine.intervals.fits import Fits, Predictions
 from coverlens.engine.reading.later import LaterRows
 from coverlens.engine.runs.run import Run
 from coverlens.engine.store.record import Draft
@@ -63,10 +65,15 @@ class FoldModels:
                 rows = np.arange(min(PROBE_ROWS, about.rows_audited))
                 self._require_same(rows, self._coding.features(table.take(rows)).values)
 
-    def predict(self, new: LaterRows) -> Predictions:
-        """Folds × rows."""
+    def fits_for(self, new: LaterRows) -> Fits | ClassFits:
+        """The run's fits, with these rows in place of the held-out ones."""
         with failures_as_input_errors(Estimator(estimator=self._run.about.settings["estimator"])):
-            return Predictions(*finite(self._predict(self._inputs(new))))
+            predicted, fits = finite(self._predict(self._inputs(new))), self._run.fits()
+        return (
+            replace(fits, held_out=predicted)
+            if isinstance(fits, ClassFits)
+            else replace(fits, held_out=Predictions(*predicted))
+        )
 
     def _inputs(self, new: LaterRows) -> Any:
         if not self._run.about.estimator_object:

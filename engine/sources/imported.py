@@ -1,12 +1,15 @@
 """Bounds that were made elsewhere, and are audited as given."""
 
+from typing import ClassVar
+
 import numpy as np
 import polars as pl
 
 from coverlens.engine.core.arrays import Floats, Ints, Mask
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.text import level_text
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.answers import Answers
+from coverlens.engine.intervals.bounds import Bounds
 from coverlens.engine.reading.later import LaterRows
 from coverlens.engine.runs.precision import at_shared_precision
 from coverlens.engine.runs.run import Run
@@ -14,10 +17,10 @@ from coverlens.engine.sources.source import Ability, BoundsRule, Source
 
 
 class Imported(Source):
-    methods = ("imported",)
+    methods: ClassVar[tuple[str, ...]] = ("imported",)
     repair = "Their bounds were put in order."
 
-    def can(self, ability: Ability) -> bool:
+    def offers(self, ability: Ability) -> bool:
         return ability == "predictions"
 
     def limitation(self, ability: Ability) -> str:
@@ -31,13 +34,13 @@ class Imported(Source):
     def needs(self, rule: BoundsRule) -> list[str]:
         return list(dict.fromkeys(self.bound_columns().values()))
 
-    def answer(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> Bounds:
+    def answer(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> Answers:
         return brought(new, self.bound_columns())
 
     def batch(self, new: LaterRows, trusted: frozenset[str]) -> dict[str, pl.DataFrame]:
         bounds, actual = brought(new, self.bound_columns()), new.table.columns[self.run.about.target]
         lower, upper = at_shared_precision(actual.cast(pl.Float64).to_numpy(), bounds.lower, bounds.upper)
-        return {"bounds": pl.DataFrame(vars(Bounds(lower, upper, lower > upper)))}
+        return {"bounds": Bounds(lower, upper, lower > upper).frame()}
 
     def unanswered(self) -> tuple[slice, int]:
         about = self.run.about
@@ -57,7 +60,7 @@ class Imported(Source):
     def baseline(self) -> Floats:
         return self.run.actual()[self.run.held_out]
 
-    def words(self) -> dict[str, str]:
+    def row_names(self) -> dict[str, str]:
         return {
             "audited": "",
             "searched": f"{'a random' if later_dates(self.run) is None else 'the earlier'} half of the rows",
@@ -69,7 +72,7 @@ class Points(Imported):
 
     caveat = "These are point predictions, which have no intervals yet. Mend them to get some."
 
-    def can(self, ability: Ability) -> bool:
+    def offers(self, ability: Ability) -> bool:
         return False
 
     def limitation(self, ability: Ability) -> str:

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from coverlens.engine.core.arrays import Floats, Ints, Mask
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.core.words import INTERVALS
+from coverlens.engine.intervals.bounds import Bounds
 from coverlens.engine.intervals.ranks import miss_rate
 from coverlens.engine.sources.outcomes import ABOVE, Outcomes
 
@@ -19,6 +20,10 @@ ONE_WIDTH = 1e-4
 class IntervalOutcomes(Outcomes):
     bounds: Bounds
     alpha: float
+
+    words = INTERVALS
+    judged_rankings = ("predicted", "width")
+    score_is_proper = True
 
     @classmethod
     def of(cls, actual: Floats, bounds: Bounds, level: float) -> Self:
@@ -37,7 +42,7 @@ class IntervalOutcomes(Outcomes):
         return cls(actual, sides(actual, bounds), measures, unbounded, ends, bounds, alpha)
 
     def marks(self) -> dict[str, Callable[[], Mask]]:
-        return super().marks() | {"crossed": lambda: self.bounds.repaired}
+        return super().marks() | {"not zero": lambda: self.actual != 0, "crossed": lambda: self.bounds.repaired}
 
     def scores(self, baseline: Floats) -> tuple[Floats, Floats]:
         tail = self.alpha / sum(self.ends)
@@ -65,6 +70,9 @@ class IntervalOutcomes(Outcomes):
             **({"wis": pl.mean("wis")} if "wis" in self.measures else {}),
         }
 
+    def rankings(self) -> tuple[str, ...]:
+        return self.judged_rankings
+
     def ranking(self, kind: str, measures: pl.DataFrame) -> Floats:
         if kind == "predicted":
             return ((measures["lower"] + measures["upper"]) / 2).to_numpy()
@@ -90,10 +98,6 @@ class IntervalOutcomes(Outcomes):
 def sides(actual: Floats, bounds: Bounds) -> Ints:
     below = actual < bounds.lower
     return below.view(np.uint8) + ((actual > bounds.upper) > below).view(np.uint8) * np.uint8(ABOVE)
-
-
-def covers(actual: Floats, bounds: Bounds) -> Mask:
-    return (bounds.lower <= actual) & (actual <= bounds.upper)
 
 
 def _pinball(beyond: Floats, tail: float) -> Floats:

@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from coverlens.engine.core.arrays import Floats
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.answers import Answers
+from coverlens.engine.intervals.sets import Companions, Sets
 from coverlens.engine.reading.schema import Schema
 from coverlens.engine.runs.regions import Columns, Region, measured
 from coverlens.engine.sources.source import BoundsRule
@@ -15,6 +16,15 @@ HOW = (
     "Subtract the first from the lower bound, and add the second to the upper. If the bounds then cross, both become "
     "their midpoint. Raise any finite bound to `floor`, if there is one. “(predicted value)” is the midpoint before. "
     "If there is `tracking`, then move the bounds again in the same way, by its own `lower` and `upper`."
+)
+
+
+HOW_FOR_SETS = (
+    "Each class of a row has an excess, and is in the set if that is at most 0. From probabilities it is α less the "
+    "class's conformal p-value. For finished sets it is 0 for a member, and for another class 1 less its mean over the "
+    "members' `companions` (those of “” for an empty set). Subtract the sum of `upper` over the terms whose conditions "
+    "the row all meets, where “(class)” is that class; finished sets never shrink. If there is `tracking`, then "
+    "subtract its `upper` too."
 )
 
 
@@ -45,6 +55,7 @@ class Margins(BaseModel):
     floor: float | None = None
     terms: list[Term]
     tracking: Tracking | None = None
+    companions: Companions | None = None
     bounds: dict[str, str] = {}
     """For an import, the columns of a later file that hold its bounds."""
     reading: Schema | None = None
@@ -53,33 +64,28 @@ class Margins(BaseModel):
     def column_names(self) -> list[str]:
         return list(dict.fromkeys(name for term in self.terms for name in term.column_names()))
 
-    def apply(self, before: Bounds, table: Columns, tracked: Floats | None = None) -> Bounds:
+    def apply(self, before: Answers, table: Columns, tracked: Floats | None = None) -> Answers:
         """`tracked` is (lower, upper) × rows, in place of the latest tracking margins."""
         bounds = self.apply_terms(before, table)
         if (latest := self.tracking) is None:
             return bounds
         tracked = np.array([[latest.lower], [latest.upper]]) if tracked is None else tracked
-        return moved(bounds, tracked, latest.least_width, self.floor)
+        return bounds.moved(tracked, latest.least_width, self.floor)
 
-    def apply_terms(self, before: Bounds, table: Columns) -> Bounds:
-        count, table = len(before.lower), {**table, **measured(before)}
-        shifts = np.zeros((2, count))
+    def start(self, before: Answers) -> Answers:
+        """What the terms are learned on, and applied to."""
+        return before.ranked(self.companions) if isinstance(before, Sets) and self.companions else before
+
+    def apply_terms(self, before: Answers, table: Columns) -> Answers:
+        before, table = self.start(before), {**table, **measured(before)}
+        if not self.terms:
+            return before
+        classes = before.classes if isinstance(before, Sets) else ()
+        shifts = np.zeros((len(classes) or 2, len(before)))
         for term in self.terms:
-            shifts += np.outer([term.lower, term.upper], term.holds(table, count))
-        return moved(before, shifts, self.least_width, self.floor) if self.terms else before
-
-
-def unit(before: Bounds, least_width: float | None) -> Floats | float:
-    with np.errstate(invalid="ignore"):
-        width = before.upper - before.lower
-    return 1.0 if least_width is None else np.where(np.isfinite(width), width.clip(least_width), least_width)
-
-
-def moved(before: Bounds, shifts: Floats, least_width: float | None, floor: float | None) -> Bounds:
-    scale = unit(before, least_width)
-    with np.errstate(invalid="ignore"):
-        ends = np.array([before.lower - shifts[0] * scale, before.upper + shifts[1] * scale])
-        crossed = ends[0] > ends[1]
-        ends[:, crossed] = ends[:, crossed].mean(axis=0)
-    lower, upper = ends if floor is None else np.where(np.isfinite(ends), ends.clip(floor), ends)
-    return Bounds(lower, upper, crossed)
+            sizes = term.upper * term.among(classes) if classes else np.array([term.lower, term.upper])
+            moving = np.flatnonzero(sizes)
+            shifts[moving] += np.outer(sizes[moving], term.holds(table, len(before)))
+        return (
+            before.widened(shifts) if isinstance(before, Sets) else before.moved(shifts, self.least_width, self.floor)
+        )

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from coverlens.engine.core.arrays import Floats, Ints, Mask
 from coverlens.engine.core.memo import memoized
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.answers import Answers, answers_in
 from coverlens.engine.reading.later import LaterRows
 from coverlens.engine.runs.regions import Columns, Region
 from coverlens.engine.runs.run import About
@@ -52,7 +52,7 @@ class Mended(Source):
     methods = ("mended",)
     repair = "Each shrank to a single value."
 
-    def can(self, ability: Ability) -> bool:
+    def offers(self, ability: Ability) -> bool:
         return ability == "predictions" and (self.run.about.has_models or not self.run.about.features)
 
     def limitation(self, ability: Ability) -> str:
@@ -68,9 +68,9 @@ class Mended(Source):
     def margins(self) -> Margins:
         return Margins.model_validate(self.run.record.document("margins"))
 
-    def bounds(self, rule: BoundsRule, out_of_fold: bool) -> Bounds:
+    def bounds(self, rule: BoundsRule, out_of_fold: bool) -> Answers:
         frame = self.run.record.frame("unmended" if rule.method == UNMENDED else "bounds")
-        return Bounds(*(column.to_numpy() for column in frame))
+        return answers_in(frame, self.run.about.classes)
 
     def remedied(self, rule: BoundsRule) -> Remedied:
         by = list(dict.fromkeys([*self.mend().by, *self.run.about.audited]))
@@ -91,13 +91,13 @@ class Mended(Source):
     def baseline(self) -> Floats:
         return self.run.actual()[self._learning if self.mend().learning else self.run.held_out]
 
-    def words(self) -> dict[str, str]:
+    def row_names(self) -> dict[str, str]:
         return self.mend().words
 
     def needs(self, rule: BoundsRule) -> list[str]:
         return list(dict.fromkeys([*self._base.needs(self.margins().before), *self.margins().column_names()]))
 
-    def answer(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> Bounds:
+    def answer(self, rule: BoundsRule, new: LaterRows, trusted: frozenset[str]) -> Answers:
         margins, table, tracked = self.margins(), new.table.columns, None
         if margins.tracking and self.run.about.time in table:
             made = steps_of(self.run.about, table, margins.tracking.step)[1]

@@ -10,12 +10,11 @@ import polars as pl
 from coverlens.engine.core.arrays import Floats, Ints
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.text import counted
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.answers import Answers
 from coverlens.engine.intervals.tracking import replay
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources import source_of
-from coverlens.engine.sources.intervals import covers
-from coverlens.engine.sources.margins import Margins, moved, unit
+from coverlens.engine.sources.margins import Margins
 from coverlens.engine.sources.mended import UNMENDED, Mend, Mended, margins_when, steps_of
 from coverlens.engine.store.layers import Layer
 from coverlens.engine.store.record import Record
@@ -44,8 +43,8 @@ class MendedRows(Layer):
         if name == "learning":
             actual, out_of_fold = self._base.actual()[learning], self._mend().out_of_fold
             sides = {UNMENDED: self._before(out_of_fold), Mended.methods[0]: self._with_terms(out_of_fold)}
-            return pl.DataFrame({key: covers(actual, each.take(learning)) for key, each in sides.items()})
-        return pl.DataFrame(vars((self._before(False) if name == UNMENDED else self._after()).take(audited)))
+            return pl.DataFrame({key: each.take(learning).covers(actual) for key, each in sides.items()})
+        return (self._before(False) if name == UNMENDED else self._after()).take(audited).frame()
 
     def document(self, name: str) -> Any:
         if name == "about":
@@ -85,14 +84,14 @@ class MendedRows(Layer):
         placed = np.concatenate([audited, np.flatnonzero(learns), unanswered])
         return audited, np.flatnonzero(learns), unanswered, np.concatenate([placed, np.delete(everyone, placed)])
 
-    def _before(self, out_of_fold: bool) -> Bounds:
+    def _before(self, out_of_fold: bool) -> Answers:
         return source_of(self._base).bounds(self._mend().before, out_of_fold)
 
     @memoized
-    def _with_terms(self, out_of_fold: bool) -> Bounds:
+    def _with_terms(self, out_of_fold: bool) -> Answers:
         margins = self._margins()
         start = source_of(self._base).bounds(margins.before, out_of_fold)
-        table = {name: self._base.column(name).head(len(start.lower)) for name in margins.column_names()}
+        table = {name: self._base.column(name).head(len(start)) for name in margins.column_names()}
         return margins.apply_terms(start, table)
 
     def _steps(self) -> tuple[Floats, Floats]:
@@ -114,17 +113,17 @@ class MendedRows(Layer):
             self._base.actual()[self._base.held_out],
         )
         assert tracking
-        beyond = np.array([bounds.lower - actual, actual - bounds.upper]) / unit(bounds, tracking.least_width)
+        beyond = bounds.beyond(actual, tracking.least_width)
         steps, margins = replay(beyond, *self._steps(), self._mend().before.level)
         return pl.DataFrame({"after": np.append(-np.inf, steps), "lower": margins[:, 0], "upper": margins[:, 1]})
 
-    def _after(self) -> Bounds:
+    def _after(self) -> Answers:
         bounds, margins = self._with_terms(False), self._margins()
         if margins.tracking is None:
             return bounds
         # An undated row may be the oldest.
         shifts = margins_when(self._tracked(), np.nan_to_num(self._steps()[1], nan=-np.inf))
-        return moved(bounds, shifts, margins.tracking.least_width, margins.floor)
+        return bounds.moved(shifts, margins.tracking.least_width, margins.floor)
 
     @memoized
     def _about(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import io
 import pickle
 import secrets
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FunctionType
@@ -47,7 +47,7 @@ class GivenModel:
         template = copy.deepcopy(clone(estimator, safe=False))
         return cls(template, frames, columns, _fingerprint(template, frames))
 
-    def fit(self, positions: Floats, target: Floats, params: dict[str, Any], seed: int) -> Any:
+    def fit(self, positions: Floats, target: np.ndarray, params: dict[str, Any], seed: int) -> Any:
         model = copy.deepcopy(self.template)
         if params:
             model.set_params(**params)
@@ -58,15 +58,14 @@ class GivenModel:
             raise
         return model
 
-    def predict(self, model: Any, positions: Floats) -> Floats:
-        rows, predicted = positions[:, 0].astype(int), np.empty(len(positions))
+    def predict(self, model: Callable[[Any], Floats], positions: Floats) -> Floats:
+        rows, places, parts = positions[:, 0].astype(int), [], []
         for frame in self.frames:
-            if (own := (rows >= 0) & (rows < len(frame))).any():
-                predicted[own] = np.asarray(model.predict(_safe_indexing(frame, rows[own])), dtype=float).reshape(
-                    own.sum()
-                )
+            if len(own := np.flatnonzero((rows >= 0) & (rows < len(frame)))):
+                places.append(own)
+                parts.append(model(_safe_indexing(frame, rows[own])))
             rows = rows - len(frame)
-        return predicted
+        return np.concatenate(parts)[np.argsort(np.concatenate(places))]
 
 
 class _InstalledOnly(pickle.Pickler):

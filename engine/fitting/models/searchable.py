@@ -6,9 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.metrics import mean_pinball_loss
 
 from coverlens.engine.core.arrays import Floats, Mask
 from coverlens.engine.core.spec import Estimator, RunSpec
+from coverlens.engine.fitting.models.chances import Chances, native_labels
 from coverlens.engine.fitting.models.encoding import DenseEncoder
 from coverlens.engine.fitting.models.estimators import build_estimator
 from coverlens.engine.fitting.models.given import GivenModel
@@ -29,15 +31,16 @@ class Recipe:
     alpha: float
     seed: int
     given: GivenModel | None = None
+    classes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, spec: RunSpec, alpha: float, given: GivenModel | None = None) -> "Recipe":
+    def of(cls, spec: RunSpec, alpha: float, given: GivenModel | None = None, classes: Sequence[str] = ()) -> "Recipe":
         model = Estimator(estimator=spec.estimator, params=spec.params, scale=spec.scale)
-        return cls(model, spec.quantile_param, spec.tune, spec.search, alpha, spec.seed, given)
+        return cls(model, spec.quantile_param, spec.tune, spec.search, alpha, spec.seed, given, tuple(classes))
 
     @property
     def quantiles(self) -> tuple[float, ...]:
-        """One model is fitted for each. A point estimator stands at the median."""
+        """One model is fitted for each. A point estimator, or a classifier, stands at the median."""
         is_point = self.model.estimator and not self.quantile_param
         return (0.5,) if is_point else (self.alpha / 2, 1 - self.alpha / 2)
 
@@ -78,12 +81,39 @@ class QuantileModel:
         return self
 
     def predict(self, values: Floats) -> Floats:
-        if self.recipe.given:
-            return self.recipe.given.predict(self._model, values)
-        return self.fitted().predict(values)
+        given, predict = self.recipe.given, self.fitted().predict
+        return given.predict(predict, values) if given else predict(values)
 
-    def fitted(self) -> "FittedEnd":
+    def fitted(self) -> Any:
         return FittedEnd(self._encoder, self._model)
+
+    def loss(self, target: Floats, predicted: Floats) -> float:
+        return float(mean_pinball_loss(target, predicted, alpha=self.quantile))
+
+
+class ClassModel(QuantileModel):
+    """The user's classifier, which learns the classes by their own labels."""
+
+    def fit(self, values: Floats, target: Floats) -> Self:
+        labels, self._seen = native_labels(self.recipe.classes), np.unique(target).astype(int).tolist()
+        if len(self._seen) == 1:
+            self._encoder = self._model = None
+            return self
+        super().fit(values, labels[target.astype(int)])
+        codes = {str(label): code for code, label in enumerate(labels)}
+        self._seen = [codes[str(label)] for label in getattr(self._model, "classes_", np.sort(labels[self._seen]))]
+        return self
+
+    def fitted(self) -> Chances:
+        assert not isinstance(self._encoder, BoostingEncoder)
+        return Chances(self._encoder, self._model, self._seen, len(self.recipe.classes))
+
+    def loss(self, target: Floats, predicted: Floats) -> float:
+        return float(-np.log(predicted[np.arange(len(target)), target.astype(int)].clip(1e-6)).mean())
+
+
+def searchable_model(recipe: Recipe, categorical: Mask, quantile: float, choice: Choice | None) -> QuantileModel:
+    return (ClassModel if recipe.classes else QuantileModel)(recipe, categorical, quantile, choice)
 
 
 @dataclass(frozen=True)

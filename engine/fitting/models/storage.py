@@ -11,6 +11,9 @@ import numpy as np
 from coverlens.engine.core.errors import NotApplicableError
 from coverlens.engine.core.flags import setting
 from coverlens.engine.core.text import listed_names
+from coverlens.engine.fitting.models.chances import Chances
+from coverlens.engine.fitting.models.class_trees import ClassBoosters, ClassForest
+from coverlens.engine.fitting.models.classifier import DefaultClassifier
 from coverlens.engine.fitting.models.default import DefaultModel
 from coverlens.engine.fitting.models.drift import Drift
 from coverlens.engine.fitting.models.encoding import DenseEncoder
@@ -22,11 +25,13 @@ from coverlens.engine.fitting.models.target_scale import TargetScale
 from coverlens.engine.fitting.models.trees import Trees
 from coverlens.engine.fitting.models.trend import Trend
 
+FoldModel = DefaultModel | Ends | DefaultClassifier | Chances
 # These names, and the attributes of their classes, are part of the run format.
 PARTS: dict[str, type] = {
     "default": DefaultModel, "drift": Drift, "encoder": Encoder, "forest": Forest, "ridge": Ridge, "scale": TargetScale,
     "basis": SmoothBasis, "trees": Trees, "trend": Trend,
     "ends": Ends, "end": FittedEnd, "dense encoder": DenseEncoder, "boosting encoder": BoostingEncoder,
+    "classifier": DefaultClassifier, "class forest": ClassForest, "class boosters": ClassBoosters, "chances": Chances,
 }  # fmt: skip
 NAMES = {kind: name for name, kind in PARTS.items()}
 MOST_ESTIMATOR_BYTES = 200_000_000
@@ -35,7 +40,7 @@ PLAIN_TYPES = {"numpy.dtype", "collections.OrderedDict", "collections.defaultdic
 SAFE_FUNCTIONS = ("sklearn.feature_selection.", "sklearn.metrics.", "sklearn.utils.validation.check_array")
 
 
-def dump_model(model: DefaultModel | Ends) -> bytes:
+def dump_model(model: FoldModel) -> bytes:
     """An estimator that cannot be stored leaves the reason in its place: the audit does not need it."""
     arrays: dict[str, Any] = {}
 
@@ -67,7 +72,7 @@ def dump_model(model: DefaultModel | Ends) -> bytes:
     return file.getvalue()
 
 
-def load_model(content: bytes, trusted: Collection[str] = ()) -> DefaultModel | Ends:
+def load_model(content: bytes, trusted: Collection[str] = ()) -> FoldModel:
     """`trusted` names the packages, beyond the model libraries, whose classes and functions an estimator may use."""
     arrays = np.load(io.BytesIO(content), allow_pickle=False)
 

@@ -27,22 +27,23 @@ class Trees:
     @classmethod
     def of_forest(cls, estimators: Sequence[Any]) -> Self:
         trees = (each.tree_ for each in estimators)
-        return cls._of(
+        return cls.of_nodes(
             [(t.children_right < 0, t.feature, t.threshold, t.value[:, 0, 0], t.children_right) for t in trees]
         )
 
     @classmethod
-    def of_booster(cls, booster: Any) -> Self:
+    def of_booster(cls, booster: Any, output: int = 0) -> Self:
         """Its prediction is the sum of the votes."""
         first = np.zeros(1, dtype=booster._predictors[0][0].nodes.dtype)
-        first["is_leaf"], first["value"] = 1, booster._baseline_prediction.item()
-        trees = [first, *(each.nodes for (each,) in booster._predictors)]
-        return cls._of(
+        first["is_leaf"], first["value"] = 1, booster._baseline_prediction[0, output]
+        trees = [first, *(each[output].nodes for each in booster._predictors)]
+        return cls.of_nodes(
             [(t["is_leaf"] == 1, t["feature_idx"], t["num_threshold"], t["value"], t["right"]) for t in trees]
         )
 
     @classmethod
-    def _of(cls, trees: list[tuple[np.ndarray, ...]]) -> Self:
+    def of_nodes(cls, trees: Sequence[tuple[np.ndarray, ...]]) -> Self:
+        """For each tree's nodes: whether it is a leaf, its column, threshold and vote, and its right child."""
         sizes = np.array([len(tree[0]) for tree in trees])
         column, number, jump = [], [], []
         for is_leaf, feature, threshold, vote, right in trees:

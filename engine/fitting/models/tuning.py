@@ -1,4 +1,4 @@
-"""Successive halving over a model's settings, scored by pinball loss."""
+"""Successive halving over a model's settings, scored by pinball loss or log loss."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -6,13 +6,12 @@ from functools import partial
 
 import numpy as np
 from scipy.stats import randint, uniform
-from sklearn.metrics import mean_pinball_loss
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 
 from coverlens.engine.core.arrays import Floats, Ints
 from coverlens.engine.fitting.features import Features
 from coverlens.engine.fitting.models.periods import cut_periods
-from coverlens.engine.fitting.models.searchable import Choice, QuantileModel, Recipe
+from coverlens.engine.fitting.models.searchable import Choice, QuantileModel, Recipe, searchable_model
 from coverlens.engine.fitting.splitters import Shuffled, fold_pairs
 
 BOOSTING_SPACE = {
@@ -57,7 +56,7 @@ def tune(
     while len(choices) > 1:
         rows = order[:row_count]
         sample = features.values[rows], target[rows], folds[rows]
-        models = [QuantileModel(recipe, features.categorical, quantile, choice) for choice in choices]
+        models = [searchable_model(recipe, features.categorical, quantile, choice) for choice in choices]
         losses = dict(run([partial(_cross_validated_loss, model, *sample) for model in models]))
         survivors = math.ceil(len(choices) / FACTOR) if row_count < len(target) else 1
         choices = [choices[position] for position in sorted(range(len(choices)), key=losses.__getitem__)[:survivors]]
@@ -66,7 +65,6 @@ def tune(
 
 
 def _cross_validated_loss(model: QuantileModel, values: Floats, target: Floats, folds: Ints) -> float:
-    predicted = np.empty(len(target))
-    for training, own in fold_pairs(folds):
-        predicted[own] = model.fit(values[training], target[training]).predict(values[own])
-    return float(mean_pinball_loss(target, predicted, alpha=model.quantile))
+    pairs = list(fold_pairs(folds))
+    predicted = np.concatenate([model.fit(values[rest], target[rest]).predict(values[own]) for rest, own in pairs])
+    return model.loss(target, predicted[np.argsort(np.concatenate([own for _, own in pairs]))])

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from coverlens.engine.core.spec import METHODS
+from coverlens.engine.intervals.calibration import Calibration
 from coverlens.engine.intervals.fits import Fits, Predictions
-from coverlens.engine.intervals.methods import Calibration, held_out_bounds, out_of_fold_bounds
+from coverlens.engine.intervals.methods import held_out_bounds, out_of_fold_bounds
 
 
 def random_fits(n=300, m=40, k=4, seed=0):

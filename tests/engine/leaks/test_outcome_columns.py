@@ -7,7 +7,7 @@ from scipy import stats
 
 from coverlens.engine.core.spec import Reading
 from coverlens.engine.core.table import Table
-from coverlens.engine.intervals.methods import Bounds
+from coverlens.engine.intervals.bounds import Bounds
 from coverlens.engine.leaks.outcome_columns import follow_the_error
 from coverlens.engine.reading import read_table
 

@@ -1,0 +1,107 @@
+"""Reads a table to fit, and decides whether its target is an amount or a class."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import polars as pl
+
+from coverlens.engine.core.errors import InputError, NotNumbersError
+from coverlens.engine.core.flags import setting
+from coverlens.engine.core.spec import METHODS, SET_METHODS, DataSpec, RunSpec, Task
+from coverlens.engine.core.table import Table
+from coverlens.engine.core.text import counted, listed, quoted
+from coverlens.engine.fitting.models.estimators import build_estimator
+from coverlens.engine.fitting.models.given import GivenModel
+from coverlens.engine.reading import ReadResult, read_table
+from coverlens.engine.reading.classes import as_classes, check_class_count, in_order
+
+FEW_VALUES = 20
+Spec = TypeVar("Spec", bound=DataSpec)
+
+
+def read_with_target(spec: RunSpec, paths: Sequence[Path], keep: list[str], given: GivenModel | None) -> ReadResult:
+    """The target comes out as numbers, or else as a category of its classes."""
+    task = _asked_task(spec, given)
+    if task != "classification":
+        try:
+            read = read_table(paths, spec, numbers=[spec.target], keep=keep)
+            if task or not _looks_like_classes(read, read.table.resolve(spec.target)):
+                return read
+        except NotNumbersError as refusal:
+            read = read_classes(paths, spec, spec.target, keep)
+            labels = read.table.columns[read.table.resolve(spec.target)].drop_nulls().unique()
+            if labels.str.contains(r"^\W*\d").sum() > FEW_VALUES:  # amounts, most of which are marked as missing
+                raise
+            if task:
+                mend = "Use a classifier." if spec.estimator else f"Leave out {setting('task', task)}."
+                raise InputError(f"{refusal} If it holds classes: {mend}") from None
+            return read
+    return read_classes(paths, spec, spec.target, keep)
+
+
+def read_classes(
+    paths: Sequence[Path], spec: DataSpec, name: str, keep: list[str], numbers: Sequence[str] = ()
+) -> ReadResult:
+    read = read_table(paths, as_categories(spec, name), numbers=numbers, keep=[*keep, name])
+    return with_classes(read, read.table.resolve(name))
+
+
+def as_categories(spec: Spec, *names: str) -> Spec:
+    return spec.model_copy(update={"types": spec.types | dict.fromkeys(names, "category")})
+
+
+def with_classes(read: ReadResult, name: str, classes: Sequence[str] = ()) -> ReadResult:
+    table = read.table
+    return replace(read, table=replace(table, columns=table.columns | {name: as_classes(table.columns[name], classes)}))
+
+
+def classes_of(table: Table, target: str) -> list[str]:
+    """None for an amount."""
+    column = table.columns[target]
+    if column.dtype != pl.String:
+        return []
+    check_class_count(target, count := column.n_unique(), table.height)
+    if count > max(FEW_VALUES, table.height / 2):
+        raise InputError(
+            f"{quoted(target)} has {count:,} labels in {counted(table.height, 'row')}, so they name rows and not "
+            "classes. Choose another target."
+        )
+    return in_order(column.unique())
+
+
+def method_for(spec: RunSpec, classes: Sequence[str]) -> str:
+    """Sets are always CV+, so their method only names the score."""
+    if classes and spec.tune and not spec.estimator:
+        raise InputError(f"The default classifier has no settings to search. Leave out {setting('tune', spec.tune)}.")
+    methods: Sequence[str] = SET_METHODS if classes else METHODS
+    if spec.method not in (*methods, "cv-plus"):
+        kind = "sets of classes" if classes else "intervals"
+        raise InputError(
+            f"This target gets {kind}, so the method cannot be {spec.method}. Choose {listed(methods, 'or')}."
+        )
+    return spec.method if spec.method in methods else methods[0]
+
+
+def _asked_task(spec: RunSpec, given: GivenModel | None) -> Task | None:
+    """An estimator is for one task, so it settles that too."""
+    if not spec.estimator:
+        return spec.task
+    estimator = given.template if given else build_estimator(spec, spec.seed)
+    if hasattr(estimator, "predict_proba"):
+        return spec.task or "classification"
+    tags = getattr(estimator, "__sklearn_tags__", None)
+    if (spec.task or (tags and tags().estimator_type)) in ("classification", "classifier"):
+        raise InputError(
+            f"Sets need probabilities, and “{spec.estimator}” has no predict_proba. Choose a classifier that has, or "
+            "wrap this one in scikit-learn's CalibratedClassifierCV."
+        )
+    return "regression"
+
+
+def _looks_like_classes(read: ReadResult, target: str) -> bool:
+    """Two values, or a few that are written as “class 1” is."""
+    count, affixes = read.table.columns[target].drop_nulls().n_unique(), read.learned[target].affixes
+    has_names = any(before.strip(" _-")[-1:].isalpha() for before, _, _ in affixes)
+    return count == 2 or (count == 1 and len(affixes) > 1) or (has_names and count <= FEW_VALUES)
