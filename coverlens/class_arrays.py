@@ -29,9 +29,11 @@ def sets_by_level(sets: Any, count: int) -> list[Any]:
 
 def set_column(table: Columns, sets: Any, actual: str, classes: Any) -> str:
     """From a list of labels for each row, or from rows × classes of true and false."""
-    if _is_matrix(sets) and (cells := np.asarray(table.lined_up("set", sets))).dtype.kind in "bf":
-        if not np.isin(cells, (0, 1)).all():
-            raise InputError("An array of sets holds only true and false. Pass probabilities as probability=….")
+    cells = np.asarray(table.lined_up("set", sets)) if _is_matrix(sets) else np.zeros(0, dtype=object)
+    is_membership = cells.dtype.kind in "biuf" and np.isin(cells, (0, 1)).all()
+    if cells.dtype.kind == "f" and not is_membership and (cells % 1).any():
+        raise InputError("An array of sets holds only true and false. Pass probabilities as probability=….")
+    if is_membership:
         labels = tuple(_classes(table, sets, actual, classes))
         return table.add("set", Sets(labels, 1.0 - cells.T).written()["set"])
     if not isinstance(sets, pl.Series):
@@ -67,7 +69,9 @@ def names_columns(value: Any, key: str) -> bool:
 def _is_matrix(values: Any) -> bool:
     if isinstance(values, list):
         first = values[0] if values else None
-        is_row = isinstance(first, list) and len(first) > 1 and isinstance(first[0], bool | float)
+        # Pairs of whole numbers are sets of two classes.
+        kinds = (bool, float, int) if isinstance(first, list) and first[2:] else (bool, float)
+        is_row = isinstance(first, list) and len(first) > 1 and isinstance(first[0], kinds)
         return is_row and len({len(row) for row in values}) == 1
     return len(getattr(values, "shape", ())) == 2 and values.shape[1] > 1
 

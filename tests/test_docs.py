@@ -18,6 +18,7 @@ from coverlens.engine.core import limits
 from coverlens.engine.core.environment import Environment, variable
 from coverlens.engine.core.spec import ImportSpec, RunSpec, StudySpec
 from coverlens.engine.queries.context import PAGE_KEYS
+from tests.simulated_classes import finished, pets, stated
 from tests.simulated_forecasts import hub, truth_of
 from tests.support import ROOT, coverlens, days
 
@@ -89,6 +90,11 @@ def test_the_commands_run(page, store, tmp_path, monkeypatch):
         listed[:-15].write_csv("history.csv")
         listed[-15:].drop("Price").write_csv("today.csv")
         listed[-15:].select("Listing", "Price").write_csv("sold.csv")
+    if page.name == "classifiers.md":
+        finished(stated(pets(300))).write_csv("guesses.csv")
+        pets(300).select(won=(pl.col("pet") == "cat").cast(int), p_win="p_cat").write_csv("games.csv")
+        monkeypatch.setenv("COVERLENS_HOME", str(store.home))
+        exec(blocks(text, "python")[0], {"listings": cars.to_pandas()})
     for words in commands(text):
         result = coverlens(store.home, *words)
         assert result.returncode in ((0, 1) if words[0] == "check" else (0,)), (words, result.stderr)

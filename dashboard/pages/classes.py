@@ -50,7 +50,7 @@ def page(context: RunContext) -> Page:
     dots = dot_plot(drawn, [row["group"] for row in drawn], context.view, [each.href for each in addresses.values()])
     by_class = blocks.section(
         "Coverage by true class",
-        "A promise for all rows is none for each class: rare and hard ones often get less. "
+        "A promise over all rows does not bind each class: rare and hard ones often get less. "
         f"{target_legend(context.view)}",
         chart("classes", dots, "Coverage of each true class"),
         grid.table("Classes", rows, shown),

@@ -16,6 +16,9 @@ from coverlens.engine.queries.context import RunContext
 from coverlens.engine.runs.columns import is_class
 
 WORTH_SWITCHING = 0.01
+BY_CLASS = (
+    "Each keeps the level over all rows. By class, each true class gets a threshold of its own, and keeps it too."
+)
 
 
 def page(context: RunContext) -> Page:
@@ -45,7 +48,8 @@ def page(context: RunContext) -> Page:
         for row in methods
         if row["calibrate"] == context.view.rule.calibrate
     )
-    body = [comparison, blocks.section("What each promises", None, promises)]
+    by_class = BY_CLASS if context.source.can("sets") else None
+    body = [comparison, blocks.section("What each promises", by_class, promises)]
     if context.view.rule.calibrate is None:
         return Page(_answer(context, usable), [*body, _invitation(context)])
     result = remedy(context.selection)
@@ -53,8 +57,7 @@ def page(context: RunContext) -> Page:
 
 
 def _name(context: RunContext, row: grid.Row) -> str:
-    by_class = is_class(context.run, row["calibrate"])
-    return f"{row['method'].upper()}, by class" if by_class else METHOD_NAMES[row["method"]]
+    return METHOD_NAMES[row["method"]] + " by class" * is_class(context.run, row["calibrate"])
 
 
 def _address(context: RunContext, row: grid.Row) -> Address:

@@ -9,11 +9,10 @@ from coverlens.dashboard.figures.classes import reliability_diagram
 from coverlens.dashboard.ui import blocks, controls
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
-from coverlens.engine.audit.chances import LARGEST_GAP, LIKELIEST, claim_names, gap_text, is_foreseen
+from coverlens.engine.audit.chances import LARGEST_GAP, LIKELIEST, claim_names, gap_text, is_foreseen, place_text
 from coverlens.engine.audit.coverage import ALL_AUDITED
 from coverlens.engine.core.address import PAGE_SIZE
-from coverlens.engine.core.filter import Filter
-from coverlens.engine.core.text import amount, counted, is_among
+from coverlens.engine.core.text import amount, counted
 from coverlens.engine.queries import tables
 from coverlens.engine.queries.context import RunContext
 from coverlens.engine.runs import columns
@@ -47,7 +46,7 @@ def _answer(table: pl.DataFrame) -> str:
         return f"No: {gap_text(whole)} of {counted(whole['n'], 'row')}."
     if off := groups.filter(verdict="short").to_dicts():
         others = f" {counted(len(off) - 1, 'other group is', 'other groups are')} off too." * bool(off[1:])
-        where = is_among(off[0]["column"], [off[0]["group"]])
+        where = place_text(off[0])
         return f"Not everywhere: where {where}, {gap_text(off[0])} of {counted(off[0]['n'], 'row')}.{others}"
     unclear = groups.filter(verdict="unclear").height
     rest = f" {unclear:,} of {counted(groups.height, 'group')} could not be judged." * bool(unclear)
@@ -61,7 +60,7 @@ def _diagram(context: RunContext) -> Node:
     if not rows:
         return None
     name = rows[0]["class"]
-    subject = "the likeliest class" if name == LIKELIEST else name
+    subject = "the likeliest class" if name == LIKELIEST else f"“{name}”"
     explanation = (
         f"Rows in up to ten equal groups, by the chance given to {subject}. A dot under the line came true less often "
         "than stated. Each bar is 95%, so one in twenty misses the line by luck."
@@ -96,10 +95,8 @@ def score_tiles(figures: grid.Row) -> list[tuple[str, str, str]]:
 
 def _groups(context: RunContext, table: pl.DataFrame) -> Node:
     def group(row: grid.Row) -> Node:
-        if not row["column"]:
-            return row["group"]
-        address = context.narrowed(Filter(row["column"], (row["group"],)))
-        return blocks.link(f"{row['column']}: {row['group']}", address.at(*address.path, "probabilities"))
+        label = place_text(row) or row["group"]
+        return blocks.link(label, context.linked(row["link"])) if row["column"] and row["link"] else label
 
     about, address = context.run.about, context.address
     rows = table if context.printing else table.slice(address.page_start(table.height), PAGE_SIZE)
@@ -127,7 +124,9 @@ def _groups(context: RunContext, table: pl.DataFrame) -> Node:
         "Each group's mean chances are set against what happened, with a correction for the number of groups. They "
         "come "
         f"true if every gap is surely under {LARGEST_GAP * 100:g} points.",
-        controls.toolbar(controls.select("Group by", "by", options, context.address.get("by") or ALL_AUDITED)),
+        controls.toolbar(
+            controls.select("Group by", "by", options, context.address.get("by") or ALL_AUDITED, style="wide")
+        ),
         grid.table("Chances by group", rows.to_dicts(), shown),
         grid.footer(lambda kind: context.api(f"probabilities.{kind}"), address, table.height),
     )

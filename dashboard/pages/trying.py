@@ -11,7 +11,7 @@ from coverlens.engine.core.text import MISSING, amount, is_among, level_text, li
 from coverlens.engine.predicting.cautions import familiar
 from coverlens.engine.queries.context import INPUT_PREFIX, RunContext
 from coverlens.engine.queries.predicting import check_upload
-from coverlens.engine.queries.trial import Trial, trial
+from coverlens.engine.queries.trial import Trial, chance_columns, trial
 from coverlens.engine.runs import columns
 
 MOST_INPUTS = 40
@@ -61,6 +61,7 @@ def _form(context: RunContext, made: Trial) -> Node:
     rest = len(made.inputs) - len(shown)
     explanation = f"It starts as a typical row, and the link keeps what you change. Write {MISSING} for no value."
     explanation += f" The other {rest:,} columns stay typical unless the link sets them." * bool(rest)
+    explanation += " The probabilities are scaled to add up to 1." * bool(chance_columns(context.run)[1:])
     inputs = controls.toolbar(*(_input(context, name, text) for name, text in shown))
     return blocks.section("Describe it", explanation, inputs)
 

@@ -8,7 +8,7 @@ import polars as pl
 from scipy.special import gammainc, ndtri
 
 from coverlens.engine.audit import verdicts
-from coverlens.engine.audit.coverage import checked_columns
+from coverlens.engine.audit.coverage import checked_columns, cut_deciles
 from coverlens.engine.audit.disclosure import large_groups
 from coverlens.engine.audit.links import link
 from coverlens.engine.audit.results import Finding
@@ -23,6 +23,7 @@ from coverlens.engine.runs.grouping import quantile_bins, range_labels
 from coverlens.engine.sources.set_outcomes import SetOutcomes
 
 LIKELIEST = "(likeliest class)"
+CONFIDENCE = "(confidence)"
 MOST_CLASSES_TESTED = 10
 # A gap fails from 2 points, or a half of the rarer side's chance. It passes if it is surely within 5 points.
 LEAST_GAP, LEAST_SHARE, LARGEST_GAP = 0.02, 0.5, 0.05
@@ -65,20 +66,22 @@ def reliability(selection: Selection, wanted: str | None) -> pl.DataFrame:
 
 
 def chances_by_group(selection: Selection, more: Sequence[str] = ()) -> pl.DataFrame:
-    """All rows first, then the groups of the checked columns and of any `more`, judged as one family.
+    """All rows first, then the groups of the checked columns, of any `more` and of confidence, judged as one family.
 
     `column`, `group`, `n`, `verdict`, the `class` with most evidence against it, its `stated` and `observed` share with
-    an error bar, `brier`, `log_loss` and p-values.
+    an error bar, `brier`, `log_loss`, p-values and a `link`.
     """
     selection.source.require("chances", "Judging probabilities")
     run, claims = selection.run, list(_tested_claims(selection))
-    whole = _judged(_tests(selection, claims, None), verdicts.CHANCES_RISK)
-    names = [name for name in dict.fromkeys([*checked_columns(run), *more]) if is_foreseen(selection, name)]
-    tables = [whole]
-    if names:
-        family = _judged(pl.concat(_tests(selection, claims, name) for name in names), verdicts.GROUP_CHANCES_RISK)
-        tables.append(family)
-    table = pl.concat(tables)
+    whole = _tests(selection, claims, "", selection.by(None), ["All rows"], [()])
+    # By confidence too, since gaps that cancel over all rows show there.
+    family = [_tests(selection, claims, CONFIDENCE, *cut_deciles(selection, ["confidence"])["confidence"])]
+    for name in (name for name in dict.fromkeys([*checked_columns(run), *more]) if is_foreseen(selection, name)):
+        labels = groups(run, name).labels
+        filters = [(Filter(name, (label,)),) for label in labels]
+        family.append(_tests(selection, claims, name, selection.by(name), labels, filters))
+    family.append(family.pop(0))
+    table = pl.concat([_judged(whole, verdicts.CHANCES_RISK), _judged(pl.concat(family), verdicts.GROUP_CHANCES_RISK)])
     if all(is_foreseen(selection, each.column) for each in selection.view.filters):
         return table
     return table.with_columns(pl.when(False).then(pl.col("verdict", "p_value", "p_adjusted")).name.keep())
@@ -101,13 +104,18 @@ def chance_findings(selection: Selection, table: pl.DataFrame) -> list[Finding]:
     return [_finding(selection, row, off.height) for row in off.to_dicts()]
 
 
+def place_text(row: dict) -> str:
+    name = "the confidence" if row["column"] == CONFIDENCE else row["column"]
+    return name and is_among(name, [row["group"]])
+
+
 def gap_text(row: dict) -> str:
     subject = "the likeliest class" if row["class"] == LIKELIEST else f"“{row['class']}”"
     return f"{subject} is given {percent(row['stated'])} on average, and is true in {percent(row['observed'])}"
 
 
 def _finding(selection: Selection, row: dict, count: int) -> Finding:
-    where = is_among(row["column"], [row["group"]]) if row["column"] else ""
+    where = place_text(row)
     is_promised = selection.source.states_chances
     text = f"{f'Where {where}, t' if where else 'T'}he stated chances do not come true: {gap_text(row)}"
     text += f" of {counted(row['n'], 'row')}." + " The sets do not rest on that." * (not is_promised)
@@ -117,7 +125,7 @@ def _finding(selection: Selection, row: dict, count: int) -> Finding:
         "chances",
         "warning" if is_promised else "note",
         text,
-        link(selection, "probabilities", [Filter(row["column"], (row["group"],))] * bool(where)),
+        row["link"] or link(selection, "probabilities"),
         row["n"],
         f"The stated chances do not come true{places}." if is_promised else None,
         where=where,
@@ -148,8 +156,14 @@ def _tested_claims(selection: Selection) -> Iterator[Claim]:
     return (_claim(selection, name) for name in (LIKELIEST, *own))
 
 
-def _tests(selection: Selection, claims: Sequence[Claim], name: str | None) -> pl.DataFrame:
-    partition = selection.by(name)
+def _tests(
+    selection: Selection,
+    claims: Sequence[Claim],
+    name: str,
+    partition: Partition,
+    labels: Sequence[str],
+    filters: Sequence[tuple[Filter, ...]],
+) -> pl.DataFrame:
     present, n = np.flatnonzero(partition.n), partition.n.clip(1)
     parts = []
     for claim in claims:
@@ -166,11 +180,11 @@ def _tests(selection: Selection, claims: Sequence[Claim], name: str | None) -> p
     figures = np.array(parts)[:, :, present]
     worst = np.lexsort([figures[:, 1], figures[:, 0]], axis=0)[0]
     p_value, _, stated, observed, reach, size, _ = figures[worst, :, np.arange(len(present))].T
-    labels = [groups(selection.run, name).labels[code] for code in present] if name else ["All rows"]
+    is_open = name != CONFIDENCE or not selection.run.about.smallest_group  # a decile's ends are rows' own values
     return pl.DataFrame(
         {
-            "column": name or "",
-            "group": labels,
+            "column": name,
+            "group": [labels[code] for code in present],
             "n": n[present],
             "class": [claims[at].name for at in worst],
             "stated": stated,
@@ -181,6 +195,10 @@ def _tests(selection: Selection, claims: Sequence[Claim], name: str | None) -> p
             "n_effective": size,
             "largest_gap": figures[:, -1].max(axis=0).clip(max=1),
             "p_value": p_value,
+            "link": pl.Series(
+                [link(selection, "probabilities", filters[code]) if is_open else None for code in present],
+                dtype=pl.String,
+            ),
         }
     )
 

@@ -30,7 +30,9 @@ CROSS_ROWS, CROSS_COLUMNS = 24, 12
 THREADED_ROWS = 50_000
 
 
-def judge(tallies: Sequence[Tally], view: View, risk: float, shown: int | None = None) -> pl.DataFrame:
+def judge(
+    tallies: Sequence[Tally], view: View, risk: float, shown: int | None = None, weights: Floats | float = 1
+) -> pl.DataFrame:
     """Error bars and verdicts for one family of tests, of which the first `shown` tallies are returned."""
     counts = {key: np.concatenate([tally[key] for tally in tallies]) for key in tallies[0]}
     # An infinite bound cannot buy a pass, so tests are made on the bounded rows.
@@ -38,7 +40,11 @@ def judge(tallies: Sequence[Tally], view: View, risk: float, shown: int | None =
     tested = (counts["covered"] - counts.pop("unbounded_covered")) / bounded.clip(1)
     size = counts["n_effective"] * (bounded / counts["n"])
     p_values = verdicts.shortfall_p(tested, size, view.rule.level)
-    counts |= {"p_value": p_values, "p_adjusted": verdicts.benjamini_hochberg(p_values), "bounded_coverage": tested}
+    counts |= {
+        "p_value": p_values,
+        "p_adjusted": verdicts.benjamini_hochberg((p_values / weights).clip(max=1)),
+        "bounded_coverage": tested,
+    }
     wanted = sum(len(tally["n"]) for tally in tallies[:shown])
     counts, tested, size = {key: values[:wanted] for key, values in counts.items()}, tested[:wanted], size[:wanted]
     counts["coverage"] = counts["covered"] / counts["n"]
@@ -161,8 +167,20 @@ def by_two_columns(selection: Selection, name: str, cross: str) -> pl.DataFrame:
 def judge_with_checked(selection: Selection, tallies: list[Tally], names: Sequence[str], judged: bool) -> pl.DataFrame:
     others = [selection.by(name) for name in checked_columns(selection.run) if name not in names]
     family = [*tallies, *map(selection.tally, others)]
-    table = judge(family or [selection.tally()], selection.view, verdicts.GROUPS_RISK, shown=len(tallies))
+    table = judge(
+        family or [selection.tally()], selection.view, verdicts.GROUPS_RISK, len(tallies), _weights(selection, family)
+    )
     return table if judged else _without_verdicts(table)
+
+
+def _weights(selection: Selection, family: list[Tally]) -> Floats | float:
+    """The true classes get at least half of the family's risk, so that many small groups cannot hide one of them."""
+    if not selection.run.about.classes:
+        return 1
+    classes = selection.tally(selection.by(selection.run.about.target))
+    is_class = np.concatenate([np.full(len(tally["n"]), tally is classes) for tally in family])
+    share = is_class.mean() if len(is_class) else 0
+    return np.where(is_class, 0.5 / share, 0.5 / (1 - share)) if 0 < share < 0.5 else 1
 
 
 def _without_verdicts(table: pl.DataFrame) -> pl.DataFrame:

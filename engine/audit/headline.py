@@ -162,7 +162,11 @@ def _doubt(selection: Selection, overall: Overall) -> str:
 def _groups_sentence(selection: Selection, groups: pl.DataFrame) -> str:
     unclear = groups.filter(verdict="unclear")
     if not unclear.height:
-        return f"It holds in all {counted(groups.height, 'group')} that were checked."
+        return (
+            f"It holds in all {groups.height:,} groups that were checked."
+            if groups[1:].height
+            else "It holds in the one group that was checked."
+        )
     suspect = _most_suspicious(selection, unclear)
     named = f"; the most suspicious is {_named(suspect)}" if suspect and suspect["p_value"] < WORTH_A_HEADLINE else ""
     return f"{unclear.height:,} of {counted(groups.height, 'group')} could not be judged{named}."

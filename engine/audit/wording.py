@@ -13,8 +13,8 @@ METHOD_NAMES = {
     "split-cqr": "Split CQR",
     "split-residual": "Split residual",
     "uncalibrated": "Uncalibrated",
-    "lac": "Smallest sets (LAC)",
-    "aps": "Adaptive sets (APS)",
+    "lac": "LAC",
+    "aps": "APS",
     "imported": "Imported",
     "mended": "Mended",
 }
@@ -28,7 +28,7 @@ METHOD_PROMISES = {
     "uncalibrated": "The models' own bounds, as fitted for the run's level, with no correction and no promise.",
     "lac": "Holds each class whose probability is high enough. The smallest sets on average, but hard rows are covered "
     "less than easy ones, and a set may be empty.",
-    "aps": "Adds classes, the likeliest first, until they hold enough probability. Larger, never empty, and more even "
+    "aps": "Adds classes, the likeliest first, until they hold enough probability. Larger, seldom empty, and more even "
     "across easy and hard rows.",
     "imported": "Made elsewhere, and audited as given.",
     "mended": "Another run's answers, moved by margins that were learned without the true value that each "

@@ -27,7 +27,7 @@ def read_with_target(spec: RunSpec, paths: Sequence[Path], keep: list[str], give
     if task != "classification":
         try:
             read = read_table(paths, spec, numbers=[spec.target], keep=keep)
-            if task or not _looks_like_classes(read, read.table.resolve(spec.target)):
+            if task or not _looks_like_classes(read, spec, paths):
                 return read
         except NotNumbersError as refusal:
             read = read_classes(paths, spec, spec.target, keep)
@@ -100,8 +100,13 @@ def _asked_task(spec: RunSpec, given: GivenModel | None) -> Task | None:
     return "regression"
 
 
-def _looks_like_classes(read: ReadResult, target: str) -> bool:
-    """Two values, or a few that are written as “class 1” is."""
-    count, affixes = read.table.columns[target].drop_nulls().n_unique(), read.learned[target].affixes
+def _looks_like_classes(read: ReadResult, spec: RunSpec, paths: Sequence[Path]) -> bool:
+    """Two values; or a few that are written as “class 1” is, or that stand beside a label such as “other”."""
+    target = read.table.resolve(spec.target)
+    values, affixes = read.table.columns[target], read.learned[target].affixes
+    if (count := values.drop_nulls().n_unique()) > FEW_VALUES:
+        return False
     has_names = any(before.strip(" _-")[-1:].isalpha() for before, _, _ in affixes)
-    return count == 2 or (count == 1 and len(affixes) > 1) or (has_names and count <= FEW_VALUES)
+    if count == 2 or (count == 1 and len(affixes) > 1) or has_names:
+        return True
+    return values.has_nulls() and read_table(paths, spec, keep=[target]).table.kinds[target] == "category"

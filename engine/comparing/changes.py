@@ -35,7 +35,7 @@ def change_tests(sides: Sides, partitions: Sequence[Partition], is_paired: bool)
     return pl.DataFrame({"code": np.arange(len(share))} | tests)
 
 
-def with_change(table: pl.DataFrame, sides: Sides, scores_compare: bool) -> pl.DataFrame:
+def with_change(table: pl.DataFrame, sides: Sides, scores_compare: bool, size_is_earned: bool) -> pl.DataFrame:
     """One family of tests. Anything clearly worse outweighs anything better, so width cannot buy a gain."""
     level, lowest = sides[0].view.rule.level, sides[1].view.lowest_acceptable
     before, after = pl.col("coverage_a"), pl.col("coverage_b")
@@ -45,8 +45,7 @@ def with_change(table: pl.DataFrame, sides: Sides, scores_compare: bool) -> pl.D
         verdicts = pl.concat_str("verdict_a", "verdict_b", separator=" ")
         moved, rose, fell = pl.lit(False), verdicts == "short meets", verdicts == "meets short"
     rescored = (pl.col("score_p_adjusted") <= RISK) & (pl.col("score_change").abs() > SMALLEST_SCORE_CHANGE)
-    if not sides[0].outcomes.score_is_proper:  # it takes larger sets to keep a promise that was broken
-        rescored &= ~rose
+    rescored = rescored & (pl.col("score_change") < 0) if size_is_earned else rescored
     change = (
         pl.when(fell | (rescored & (pl.col("score_change") > 0)))
         .then(pl.lit("worse"))
@@ -63,6 +62,14 @@ def with_change(table: pl.DataFrame, sides: Sides, scores_compare: bool) -> pl.D
     if not scores_compare:
         adjusted = adjusted.with_columns(pl.when(False).then(pl.col("^score_.*$")).name.keep())
     return adjusted.with_columns(difference=after - before, change=change)
+
+
+def earns_its_size(table: pl.DataFrame, sides: Sides) -> bool:
+    """Larger sets always score worse, but it takes them to cover rows that were short."""
+    rose = (
+        (pl.col("verdict_a") == "short") & (pl.col("coverage_b") > pl.col("coverage_a")) & (pl.col("p_value") <= RISK)
+    )
+    return not sides[0].outcomes.score_is_proper and table.filter(rose).height > 0
 
 
 def _sums(values: np.ndarray, partition: Partition) -> np.ndarray:

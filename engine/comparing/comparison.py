@@ -12,7 +12,7 @@ from coverlens.engine.audit.disclosure import large_groups
 from coverlens.engine.audit.policy import MATERIAL_SHARE
 from coverlens.engine.audit.selection import Partition, Selection
 from coverlens.engine.audit.summary import require_rows
-from coverlens.engine.comparing.changes import Sides, change_tests, with_change
+from coverlens.engine.comparing.changes import Sides, change_tests, earns_its_size, with_change
 from coverlens.engine.comparing.matching import NEARLY_ALL, SharedColumn, paired, shared_columns
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.names import column_key
@@ -36,6 +36,8 @@ class Comparison:
     """Each audited column that could not be compared, with the reason."""
     set_apart: bool
     """Whether groups were compared without the rows of a short group that only one run has."""
+    size_is_earned: bool
+    """Whether B's larger sets are not held against it, because they cover rows that were short in A."""
 
     @property
     def all_rows(self) -> dict[str, Any]:
@@ -99,16 +101,18 @@ def compare(a: Selection, b: Selection) -> Comparison:
     everything = _both(sides, whole, "", (ALL_ROWS,), verdicts.OVERALL_RISK).join(
         change_tests(sides, whole, bool(pairs)), on="code"
     )
-    tables = [with_change(everything, sides, scores_compare)]
+    tables, is_earned = [], earns_its_size(everything, sides)
     kept: Sides = sides
     if columns:
         lone = pl.concat(_lone_groups((a, b), column) for column in columns)
         kept = sides if pairs else _without(sides, columns, lone)
         shared = pl.concat(_shared_groups(kept, column, bool(pairs)) for column in columns)
-        groups = pl.concat([with_change(shared, sides, scores_compare), lone], how="diagonal_relaxed")
+        is_earned |= earns_its_size(shared, sides)
+        groups = pl.concat([with_change(shared, sides, scores_compare, is_earned), lone], how="diagonal_relaxed")
         for side, sizes in ((a, "n_a"), (b, "n_b")):
             groups = large_groups(groups, side.run.about.smallest_group, sizes, within="column")
         tables.append(groups)
+    tables.insert(0, with_change(everything, sides, scores_compare, is_earned))
     return Comparison(
         (a, b),
         (coverage.overall(a).row(0, named=True), coverage.overall(b).row(0, named=True)),
@@ -117,6 +121,7 @@ def compare(a: Selection, b: Selection) -> Comparison:
         _changes_first(pl.concat(tables, how="diagonal_relaxed").drop("code")),
         not_compared,
         kept is not sides,
+        is_earned,
     )
 
 

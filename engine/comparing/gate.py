@@ -28,8 +28,9 @@ def _against(old: Selection, new: Selection, policy: Policy) -> RuleResult:
             "against", False, f"The scores of {old.run.id} (A) cannot be compared. {headline(comparison)}"
         )
     is_worse = rows["score_p_value"] <= RISK and rows["score_change"] > policy.max_score_increase
-    is_worse = is_worse and (new.outcomes.score_is_proper or rows["change"] != "better")
-    return RuleResult("against", not is_worse, f"Against {old.run.id}: {score_sentence(comparison)}")
+    return RuleResult(
+        "against", comparison.size_is_earned or not is_worse, f"Against {old.run.id}: {score_sentence(comparison)}"
+    )
 
 
 def _required(

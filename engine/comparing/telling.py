@@ -60,8 +60,13 @@ def score_sentence(comparison: Comparison) -> str:
     change = f"{amount(1 + size)} times as high" if size >= 1 else f"{size:+.1%}"
     luck = ", which could be luck" if rows["score_p_value"] > RISK and size else ""
     words = comparison.sides[0].run.words
+    earned = " That is not held against it, since it covers rows that were short." * (
+        comparison.size_is_earned and size > 0
+    )
     scores = [amount(rows[f"{words.score}_{side}"]) for side in "ab"]
-    return f"The {words.noun} score, where lower is better, went from {scores[0]} to {scores[1]} ({change}{luck})."
+    return (
+        f"The {words.noun} score, where lower is better, went from {scores[0]} to {scores[1]} ({change}{luck}).{earned}"
+    )
 
 
 def _unlike(comparison: Comparison) -> Iterator[str]:

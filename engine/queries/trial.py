@@ -60,6 +60,7 @@ def trial(context: RunContext) -> Trial:
     for name in new.unreadable:
         example = "a date such as 2024-03-31" if run.about.columns[name] == "date" else "a number"
         raise InputError(f"{quoted(inputs[name])} cannot be read as “{name}”: write {example}.")
+    new = _as_shares(run, new)
     bounds, cautions = predictor.bounds(new), predictor.cautions
     if context.rows_withheld:  # a finding may name rare values, and a range ends at some row's own
         unnamed = [each.model_copy(update={"where": "rows are like this one"}) for each in cautions.short]
@@ -74,10 +75,23 @@ def trial(context: RunContext) -> Trial:
     return Trial(inputs, result, _groups(context, new), classes)
 
 
+def chance_columns(run: Run) -> list[str]:
+    return [name for _, name in run.about.settings.get("probability") or ()]
+
+
 def _typical_chances(run: Run) -> dict[str, str]:
     """Medians would not add up to 1, so these are the mean probabilities."""
-    names = [name for _, name in run.about.settings.get("probability") or ()]
-    return {name: f"{np.nanmean(columns.numbers(run, name)):.4g}" for name in names}
+    return {name: f"{np.nanmean(columns.numbers(run, name)):.4g}" for name in chance_columns(run)}
+
+
+def _as_shares(run: Run, new: LaterRows) -> LaterRows:
+    """The form changes one probability at a time, after which they no longer add up."""
+    given = {name: new.table.columns[name] for name in chance_columns(run)}
+    total = sum((values[0] or 0) / (100 if name in run.about.percent_columns else 1) for name, values in given.items())
+    if len(given) < 2 or total <= 0:
+        return new
+    scaled = {name: values / total for name, values in given.items()}
+    return replace(new, table=replace(new.table, columns=new.table.columns | scaled))
 
 
 def _given(context: RunContext) -> Iterator[tuple[str, str]]:

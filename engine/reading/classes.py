@@ -1,6 +1,7 @@
 """Labels as classes: their order, their codes, and the one rule by which another spelling finds its class."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 
 import polars as pl
@@ -9,7 +10,7 @@ from coverlens.engine.core.arrays import Floats
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.limits import MAX_CLASS_CELLS, MAX_CLASSES
 from coverlens.engine.core.names import label_key
-from coverlens.engine.core.text import exact, quoted, read_number
+from coverlens.engine.core.text import quoted, read_number
 from coverlens.engine.reading.cells import as_text
 
 TIE = "0.5"
@@ -17,13 +18,14 @@ TIE = "0.5"
 YES_AND_NO = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
+def plain_label(label: str) -> str:
+    """1.0 and 1,00 are the class 1, as a spreadsheet or a column with gaps writes it."""
+    label = label.strip()
+    return TIE if re.fullmatch(r"0?[.,]50*", label) else re.sub(r"^(-?\d+)[.,]00?$", r"\1", label)
+
+
 def class_key(label: str) -> str:
-    """Equal for 1 and 1.0, and for labels that differ in letter case or spaces."""
-    number = (
-        read_number(label.replace(",", ".")) if len(label) < 16 and "%" not in label and "_" not in label else math.nan
-    )
-    is_code = label[:1] == "0" and label[1:2].isdigit()
-    return exact(number) if math.isfinite(number) and not is_code else label_key(label)
+    return label_key(plain_label(label))
 
 
 class Spellings:
@@ -39,10 +41,7 @@ class Spellings:
 
     def add(self, label: str) -> str:
         """Its class, which is new if there is none."""
-        key = class_key(label)
-        return self.find(label) or self._keys.setdefault(
-            key, key if math.isfinite(read_number(key)) and "%" not in key else label.strip()
-        )
+        return self.find(label) or self._keys.setdefault(class_key(label), plain_label(label))
 
 
 def as_classes(column: pl.Series, classes: Sequence[str] = ()) -> pl.Series:

@@ -2,8 +2,9 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser.steps import charts_drawn, choose
-from tests.support import shops
+from tests.browser.steps import charts_drawn, choose, new_view, serious_findings, upload
+from tests.simulated_classes import COLUMNS, SHY_OF_FISH, pets, stated
+from tests.support import shops, write
 
 
 def messy_file(folder, count=600):
@@ -42,6 +43,31 @@ def test_from_a_messy_file_to_a_report_that_opens_offline(site, visit, tmp_path)
     charts_drawn(report)
     assert report.locator(".chart").count() >= 10
     assert report.locator(".answer").first.inner_text() == page.locator(".answer").inner_text()
+
+
+def test_from_probabilities_to_a_mended_class(site, visit, tmp_path):
+    page = visit(f"{site}/new")
+    upload(page, "Drop a file", write(stated(pets(3000), SHY_OF_FISH), tmp_path, "pets.csv"))
+    with new_view(page):
+        page.get_by_role("link", name="Probabilities", exact=True).click()
+    choose(page, "Actual value", "pet")
+    choose(page, "Probabilities", *COLUMNS.values())
+    page.get_by_role("button", name="Start the audit").click()
+    expect(page.locator(".question")).to_have_text("Do these sets hold?", timeout=120_000)
+    expect(page.locator(".answer")).to_contain_text("where pet is fish")
+    for name, answer in (
+        ("Classes", "fall short for fish"),
+        ("Set sizes", "on average"),
+        ("Probabilities", "No: “fish”"),
+    ):
+        page.get_by_role("link", name=name, exact=True).click()
+        expect(page.locator(".answer")).to_contain_text(answer)
+        assert serious_findings(page) == []
+    choose(page, "Class", "fish")
+    expect(page.locator("#page")).to_contain_text("the chance given to “fish”")
+    page.get_by_role("link", name="Overview").click()
+    page.get_by_role("button", name="Mend all that falls short").click()
+    expect(page.locator(".answer")).to_contain_text("pet is fish (from", timeout=120_000)
 
 
 def test_an_audit_can_be_cancelled_and_its_settings_are_kept(site, visit, tmp_path):

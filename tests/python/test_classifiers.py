@@ -42,6 +42,9 @@ def binary(count=600, seed=0):
         (["class 1", "class 2", "class 3"], {}, ["class 1", "class 2", "class 3"]),
         ([2, 9, 10], {"task": "classification"}, ["2", "9", "10"]),
         ([2, 9, 10], {"estimator": LOGISTIC}, ["2", "9", "10"]),
+        (["1", "2", "3", "other"], {}, ["1", "2", "3", "other"]),
+        (["1", "2", "3", "unknown"], {}, []),
+        (["1.1", "1.10", "1e3"], {"task": "classification"}, ["1.1", "1.10", "1e3"]),
         ([2, 9, 10], {}, []),
         ([0, 1], {"task": "regression"}, []),
         ([0, 1], {"estimator": Ridge()}, []),
@@ -230,7 +233,14 @@ def test_every_way_to_write_a_set_agrees(tmp_path):
     sources += [(rest.with_columns(guess=pl.Series(lists)), "guess"), (rest.to_pandas().assign(guess=lists), "guess")]
     sources += [
         (rest, each)
-        for each in (lists, [*map(set, lists)], members, members[:, :, None], (rest["pet"], members[:, :, None]))
+        for each in (
+            lists,
+            [*map(set, lists)],
+            members,
+            members * 1,
+            members[:, :, None],
+            (rest["pet"], members[:, :, None]),
+        )
     ]
     assert 0 < members.any(axis=1).mean() < 1
     for data, given in sources:
@@ -288,7 +298,7 @@ def test_an_overconfident_group_fails_a_check_until_it_is_accepted():
     for finding in (each for each in audit.findings if each.kind == "chances"):
         audit.review("Auditor", accept=finding, reason="Known", until="2999-01-01")
     assert "chances" in [rule.rule for rule in audit.check().rules if rule.passed]
-    assert audit.where({"pet": "cat"}).chances()["verdict"].null_count() == 5
+    assert audit.where({"pet": "cat"}).chances()["verdict"].is_null().all()
 
 
 @pytest.mark.parametrize("kind", ["probabilities", "fitted", "finished"])
@@ -309,10 +319,10 @@ def test_a_class_at_70_percent_is_found_and_mended(kind):
     # Finished sets can only gain a class in all sets alike.
     assert 0.65 < found.figure < 0.75 and 0.88 <= held <= (0.97 if kind == "finished" else 0.93)
     assert mended.classes().filter(group="fish")["verdict"].item() != "short"
-    assert (
-        "better" in [row["change"] for row in mended.compare(audit)["groups"] if row["group"] == "fish"]
-        or kind != "fitted"
-    )
+    if kind != "finished":  # which is audited on other rows than its parent
+        changes = mended.compare(audit)
+        assert changes["verdict"] != "worse" and mended.check(against=audit, allow_short=True).rules[-1].passed
+        assert [row["change"] for row in changes["groups"] if row["group"] == "fish"] == ["better"]
 
 
 def test_larger_sets_are_worse_and_full_ones_are_of_no_use():
@@ -339,6 +349,13 @@ def test_true_classes_can_come_later(tmp_path):
     assert third.rows()["actual"].equals(frame["pet"]) and third.rows()["set"][:500].equals(first.rows()["set"])
     with pytest.raises(coverlens.InputError, match="changes the true value"):
         third.add(frame[:20].select("case", pet=pl.lit("cat")), key="case")
+
+
+def test_trying_one_probability_scales_the_others(store):
+    run = chances(stated(pets(400))).id
+    assert "holds only cat" in page_text(
+        client_for(store), f"/runs/{run}/try?is.p_cat=1&is.p_dog=0&is.p_fish=0.01&is.p_bird=0"
+    )
 
 
 def test_columns_that_follow_from_the_outcome_get_no_verdict():
