@@ -164,7 +164,7 @@ def _tests(
     labels: Sequence[str],
     filters: Sequence[tuple[Filter, ...]],
 ) -> pl.DataFrame:
-    present, n = np.flatnonzero(partition.n), partition.n.clip(1)
+    present, n = np.flatnonzero(partition.n).tolist(), partition.n.clip(1)
     parts = []
     for claim in claims:
         stated, observed, variance = (
