@@ -29,5 +29,5 @@ def _drawings(node: Any) -> Iterator[dict[str, Any]]:
             yield from _drawings(child)
     elif isinstance(node, dcc.Graph):
         yield node.figure  # type: ignore[attr-defined]
-    elif hasattr(node, "children"):
-        yield from _drawings(node.children)
+    elif isinstance(node, dict):
+        yield from _drawings(node["props"]["children"])

@@ -9,13 +9,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from dash import dcc, html
 from markupsafe import Markup, escape
 
-from coverlens.dashboard.pages.overview import provenance
+from coverlens.dashboard.pages.provenance import provenance
 from coverlens.dashboard.pages.registry import RUN_PAGES, RunPage
 from coverlens.dashboard.resources import ASSETS, templates
-from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui import blocks, html
 from coverlens.dashboard.ui.blocks import Node, Page, simulated_label
 from coverlens.dashboard.ui.cautions import cautions
 from coverlens.engine.audit import verdicts
@@ -113,15 +112,16 @@ def _to_html(node: Any) -> Markup:
         return Markup().join(map(_to_html, node))
     if node is None or isinstance(node, str | int | float):
         return escape("" if node is None else node)
-    if "screen-only" in (getattr(node, "className", None) or ""):
+    node = node if isinstance(node, dict) else node.to_plotly_json()
+    properties, tag = dict(node["props"]), node["type"].lower()
+    children = properties.pop("children", None)
+    if "screen-only" in (properties.get("className") or ""):
         return Markup()
-    if isinstance(node, dcc.Link):
-        return _to_html(node.children)
-    properties = node.to_plotly_json()["props"]
-    if isinstance(node, dcc.Graph):
+    if tag == "link":
+        return _to_html(children)
+    if tag == "graph":
         drawing = to_json(properties["figure"] | {"config": properties["config"]}).decode()
         return Markup('<div data-figure="{}" style="{}"></div>').format(drawing, _style(properties["style"]))
-    children, tag = properties.pop("children", None), type(node).__name__.lower()
     attributes = Markup().join(
         Markup(' {}="{}"').format(
             "class" if key == "className" else key.lower(), _style(value) if key == "style" else value

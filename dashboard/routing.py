@@ -3,13 +3,11 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from dash import html
-
 from coverlens.dashboard.access import SignInRequiredError, Visitor, current_visitor
 from coverlens.dashboard.pages.registry import SITE_PAGES, SitePage, run_page_at
 from coverlens.dashboard.pages.review import notes_on_view
 from coverlens.dashboard.shell import shell
-from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui import blocks, html
 from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.dashboard.ui.cautions import cautions, verdict_cautions
 from coverlens.engine.audit.summary import NO_ROWS
@@ -57,7 +55,8 @@ def render(visitor: Visitor, address: Address, is_step: bool = False) -> Screen:
     A link with such a setting gets no figures, which could pass for those that its sender meant.
     """
     notices: list[str] = []
-    while isinstance(page := _attempt(visitor, address), SETTING_ERRORS):
+    contexts: dict[Address, RunContext | None] = {}
+    while isinstance(page := _attempt(visitor, address, contexts), SETTING_ERRORS):
         name, keys = _culprit(visitor, address, page)
         if keys and (is_step or ARRANGING_KEYS.issuperset(keys)):
             notices += [] if is_step and ARRANGING_KEYS.issuperset(keys) else [f"Dropped {name}. {page}"]
@@ -70,7 +69,7 @@ def render(visitor: Visitor, address: Address, is_step: bool = False) -> Screen:
             break
     context = None
     with suppress(CoverlensError):
-        context = _run_context(visitor, address)
+        context = contexts[address] if address in contexts else _run_context(visitor, address)
         if context and len(address.href) > LONGEST_PLAIN_LINK and isinstance(page, Page) and page.has_figures:
             address = address.unfiltered().filtered(narrowed(context.run, context.view.filters, []))
     page = page if isinstance(page, Page) else problem_page(page, address, context)
@@ -82,9 +81,10 @@ def render(visitor: Visitor, address: Address, is_step: bool = False) -> Screen:
     return Screen(content, page, address, " ".join(notices))
 
 
-def _attempt(visitor: Visitor, address: Address) -> Page | CoverlensError:
+def _attempt(visitor: Visitor, address: Address, contexts: dict[Address, RunContext | None]) -> Page | CoverlensError:
+    """Leaves its context in `contexts`, so that the frame need not select the rows again."""
     try:
-        context = _run_context(visitor, address)
+        context = contexts[address] = _run_context(visitor, address)
         return _run_page(context) if context else _site_page(visitor, address)
     except CoverlensError as error:
         return error
@@ -96,7 +96,7 @@ def _culprit(visitor: Visitor, address: Address, error: CoverlensError) -> tuple
     partial: list[tuple[str, list[str]]] = []
     for name, keys in suspects:
         for some in [[key] for key in dict.fromkeys(keys)] * (len(set(keys)) > 1) + [keys]:
-            if isinstance(other := _attempt(visitor, address.without(some)), Page):
+            if isinstance(other := _attempt(visitor, address.without(some), {}), Page):
                 return name, some
         partial += [(name, keys)] * (str(other) != str(error))
     return partial[0] if partial else ("", [])

@@ -1,10 +1,9 @@
 """The frame around every page: navigation, the run picker, the level and method switches, and sharing."""
 
-from dash import html
-
 from coverlens.dashboard.access import Visitor
 from coverlens.dashboard.pages.registry import RUN_PAGES, SITE_PAGES, run_page_at
 from coverlens.dashboard.pages.review import note_button
+from coverlens.dashboard.ui import html
 from coverlens.dashboard.ui.blocks import Node, Page, link, opening, simulated_label
 from coverlens.dashboard.ui.controls import (
     NAVIGATE,

@@ -22,6 +22,7 @@ from coverlens.engine.building import opening
 from coverlens.engine.building.pipeline import make
 from coverlens.engine.core.environment import Environment
 from coverlens.engine.core.spec import ImportSpec, RunSpec
+from tests.command_line import run_forked
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -103,8 +104,7 @@ def environment(home, **more):
 
 
 def coverlens(home, *arguments, cwd=None):
-    command = [BIN / "coverlens", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=environment(home), cwd=cwd, timeout=300)
+    return run_forked([*map(str, arguments)], environment(home), cwd)
 
 
 def client_for(store, personal=True, **settings):

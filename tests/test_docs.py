@@ -75,6 +75,7 @@ def test_the_commands_run(page, store, tmp_path, monkeypatch):
     text, cars = page.read_text(), simulate_market(1_500)
     cars.write_csv("listings.csv")
     cars[:24].write_csv("small.csv")
+    simulate_market(50, 1).write_csv("today.csv")
     if page.name == "own-model.md":
         (tmp_path / "boosted.toml").write_text(blocks(text, "toml")[0])
         (tmp_path / "policy.toml").write_text(blocks(text, "toml")[1])

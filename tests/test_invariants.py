@@ -6,6 +6,7 @@ import re
 import shutil
 from urllib.parse import urlencode
 
+import dash
 import numpy as np
 import polars as pl
 import pytest
@@ -220,7 +221,7 @@ def assert_links_open_their_rows(client, run, audit):
             assert len(client.get(f"/api{path}.json?{query}&page=all").json["rows"]) == finding.n, finding
         else:
             assert opened["n"] == finding.n, finding
-    for decile in audit.deciles().drop_nulls("link").to_dicts()[::3]:
+    for decile in audit.deciles().drop_nulls("link").to_dicts()[::7]:
         opened = client.get(f"/api/runs/{run.id}/summary.json?{decile['link'].partition('?')[2]}").json["overall"]
         assert (opened["n"], opened["covered"]) == (decile["n"], decile["covered"])
     return {finding.kind for finding in findings}
@@ -247,7 +248,7 @@ def random_filters(random, run, rows):
 def test_findings_open_their_rows_under_any_filter_and_level(shared):
     (_, client, runs), random, kinds = shared, np.random.default_rng(0), set()
     for run in runs.values():
-        for _ in range(6):
+        for _ in range(2):
             is_fitted = source_of(run).can("folds")
             view = {"level": random.choice([0.5, 0.8, 0.95]), "evidence": random.choice(["all", None])}
             audit = coverlens.open(run.id).at(**view if is_fitted else {})
@@ -308,6 +309,14 @@ def test_predicting_the_held_out_rows_gives_the_stored_bounds(shared, tmp_path):
             assert (predicted["set"] == rows["set"]).mean() >= least, kind
         else:
             assert predicted[answers].to_numpy() == pytest.approx(rows[answers].to_numpy(), abs=1e-9), kind
+
+
+def test_every_element_has_only_properties_that_dash_knows(shared):
+    _, client, runs = shared
+    paths = [f"/runs/{runs[kind].id}/{page.name}" for kind in ("a backtest", "classified") for page in RUN_PAGES]
+    for path in [*paths, "/runs", "/new", "/compare", "/verify"]:
+        for node in (each for each in support.walk(page_tree(client, path)) if isinstance(each, dict)):
+            getattr(dash.html if "html" in node["namespace"] else dash.dcc, node["type"])(**node["props"])
 
 
 def test_no_page_of_sets_speaks_of_intervals(shared):

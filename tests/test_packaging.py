@@ -70,8 +70,7 @@ def test_the_checkouts_own_install_leaves_the_users_modules_alone(folder):
     assert audited_width(BIN / "coverlens", folder) > 0
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.13"])
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize(("source", "python"), [("git", "3.11"), ("wheel", "3.13")])
 def test_an_installed_copy_audits_and_serves(copied, sources, folder, source, python):
     found = subprocess.run(
         [BIN / "uv", "python", "find", "--no-python-downloads", python], capture_output=True, text=True

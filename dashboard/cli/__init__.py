@@ -6,41 +6,53 @@ Commands import the engine's heavy parts only when they need them, so that `--he
 import gc
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
 from coverlens.dashboard.cli import judging, making, serving, shipping, using
 from coverlens.engine.core.errors import CoverlensError
 from coverlens.engine.store import Store
 
+JOBS: dict[str, dict[str, Callable[..., None]]] = {
+    "Audit": {"run": making.run, "import": making.import_predictions},
+    "Understand": {
+        "serve": serving.serve,
+        "report": using.report,
+        "export": using.export,
+        "compare": judging.compare,
+        "sweep": making.sweep,
+        "folds": making.folds,
+    },
+    "Mend and approve": {"mend": making.mend, "check": judging.check, "review": shipping.review},
+    "Ship and watch": {
+        "predict": shipping.predict,
+        "add": making.add,
+        "bundle": shipping.bundle,
+        "verify": shipping.verify,
+    },
+    "Manage the store": {"list": using.list_runs, "label": using.label, "delete": using.delete},
+}
+
+
+class ByJob(TyperGroup):
+    def format_commands(self, context: Any, formatter: Any) -> None:
+        for job, names in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(7), self.commands[name].get_short_help_str(200)) for name in names])
+
+
 app = typer.Typer(
-    help="Audit prediction intervals: overall, by decile and by subgroup. With no command, serves the dashboard.",
+    cls=ByJob,
+    help="Audit prediction intervals and sets, overall and group by group. With no command, serves the dashboard.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-COMMANDS: dict[str, Callable[..., None]] = {
-    "serve": serving.serve,
-    "run": making.run,
-    "import": making.import_predictions,
-    "folds": making.folds,
-    "sweep": making.sweep,
-    "check": judging.check,
-    "compare": judging.compare,
-    "mend": making.mend,
-    "add": making.add,
-    "predict": shipping.predict,
-    "review": shipping.review,
-    "bundle": shipping.bundle,
-    "verify": shipping.verify,
-    "export": using.export,
-    "report": using.report,
-    "list": using.list_runs,
-    "label": using.label,
-    "delete": using.delete,
-}
-for name, command in COMMANDS.items():
-    app.command(name)(command)
+for commands in JOBS.values():
+    for name, command in commands.items():
+        app.command(name)(command)
 
 
 @app.callback()

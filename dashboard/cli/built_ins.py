@@ -13,7 +13,8 @@ from coverlens.engine.store.jobs import sweep_job_id
 
 
 def prepare(store: Store) -> None:
-    if all(entry.name == DEMO_FORECASTS for entry in store.runs.entries()):
+    # The first may be all that an interrupted start left. If the second was deleted, it stays so.
+    if all(entry.name == DEMO_FORECASTS and not store.runs.knows(DEMO) for entry in store.runs.entries()):
         from coverlens.engine.building.demo import make_demo
         from coverlens.engine.building.demo_forecasts import make_demo_forecasts
 

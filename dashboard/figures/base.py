@@ -4,8 +4,9 @@ import html as markup
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from dash import dcc, html
+from dash import dcc
 
+from coverlens.dashboard.ui import html
 from coverlens.dashboard.ui.blocks import Node
 from coverlens.dashboard.ui.controls import aria
 from coverlens.engine.audit.view import View
@@ -65,6 +66,10 @@ def label_axis(labels: Sequence[object], title: str | None = None, every: int = 
     return axis(title, **ticks | {"showgrid": False, "range": [-0.6, len(labels) - 0.4]} | options)
 
 
+def down_axis(labels: Sequence[str]) -> dict[str, Any]:
+    return label_axis(labels, range=[len(labels) - 0.4, -0.6], ticklabelstandoff=6)
+
+
 def figure(
     traces: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], height: int = 320, **layout: Any
 ) -> Figure:
@@ -98,6 +103,10 @@ def series(
     marks = {"mode": "lines+markers", "line": {"color": colour, "width": 2}, "marker": {"color": colour, "size": 7}}
     hovering = {"hovertext": list(hover), "hoverinfo": "text"} if len(hover) else {"hoverinfo": "skip"}
     return {"type": "scatter", "x": list(x), "y": list(y)} | marks | hovering | options
+
+
+def diagonal(ends: list[float], name: str) -> dict:
+    return series(ends, ends, [], name=name, mode="lines", line={"color": GREY, "width": 1.5, "dash": "dash"})
 
 
 def reference_line(along: str, at: float, dash: str = "dash") -> dict[str, Any]:

@@ -7,14 +7,14 @@ from coverlens.dashboard.figures.base import (
     CLEAR,
     Figure,
     amount_axis,
+    diagonal,
+    down_axis,
     figure,
     label_axis,
     series,
     share_axis,
     text,
 )
-from coverlens.dashboard.figures.coverage import down_axis
-from coverlens.dashboard.figures.intervals import diagonal
 from coverlens.dashboard.ui.table import Row
 from coverlens.engine.core.text import amount, counted, percent
 

@@ -8,6 +8,7 @@ from coverlens.dashboard.figures.base import (
     GREY,
     VERDICT_MARKS,
     Figure,
+    down_axis,
     figure,
     label_axis,
     series,
@@ -113,10 +114,6 @@ def grid(rows: Sequence[Row], down: Sequence[str], across: Sequence[str], links:
         "ygap": 2,
     }
     return figure([trace], label_axis(across, side="top"), down_axis(down), 60 + 30 * len(down), plot_bgcolor=CLEAR)
-
-
-def down_axis(labels: Sequence[str]) -> dict[str, Any]:
-    return label_axis(labels, range=[len(labels) - 0.4, -0.6], ticklabelstandoff=6)
 
 
 def _height(rows: Sequence[Row]) -> int:

@@ -8,11 +8,11 @@ import polars as pl
 from coverlens.dashboard.figures.base import (
     ACCENT,
     CLEAR,
-    GREY,
     VERDICT_MARKS,
     Figure,
     amount_axis,
     axis,
+    diagonal,
     figure,
     label_axis,
     series,
@@ -66,10 +66,6 @@ def _scale(intervals: pl.DataFrame, target: str) -> tuple[Callable[[float], floa
 
     ticks = [0, *(sign * 10.0**power for sign in (1, -1) for power in range(first, last + 1))]
     return place, axis(f"{target} (log scale)", tickvals=list(map(place, ticks)), ticktext=list(map(amount, ticks)))
-
-
-def diagonal(ends: list[float], name: str) -> dict:
-    return series(ends, ends, [], name=name, mode="lines", line={"color": GREY, "width": 1.5, "dash": "dash"})
 
 
 def promise(curve: pl.DataFrame) -> Figure:

@@ -10,6 +10,8 @@ from coverlens.dashboard.figures.base import (
     GREY,
     Figure,
     amount_axis,
+    diagonal,
+    down_axis,
     figure,
     label_axis,
     series,
@@ -55,15 +57,14 @@ def score_bars(rows: Sequence[Row], prefix: str, links: Sequence[str]) -> Figure
         }
         for part, (name, colour, pattern) in PART_MARKS.items()
     ]
-    down = label_axis([row["model"] for row in rows], range=[len(rows) - 0.4, -0.6])
+    down = down_axis([row["model"] for row in rows])
     drawing = figure(traces, amount_axis("Weighted interval score"), down, 120 + 34 * len(rows), barmode="relative")
     drawing["layout"]["legend"]["traceorder"] = "normal"
     return drawing
 
 
 def promise_lines(table: pl.DataFrame, models: Sequence[str]) -> Figure:
-    ends = [min(0.5, *table["level"]), 1]
-    ideal = series(ends, ends, [], mode="lines", line={"color": GREY, "width": 1.5, "dash": "dash"}, showlegend=False)
+    ideal = diagonal([min(0.5, *table["level"]), 1], "As promised") | {"showlegend": False}
     places = table["level"].to_list(), [f"Promised {level_text(level)}" for level in table["level"]]
     return figure([ideal, *_lines(table, models, *places)], share_axis("Promised"), share_axis("Observed"), 360)
 

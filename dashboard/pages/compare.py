@@ -1,13 +1,12 @@
 """What changed between two runs?"""
 
 import polars as pl
-from dash import html
 
 from coverlens.dashboard.access import Visitor
 from coverlens.dashboard.figures.base import chart, share_axis, target_shapes
 from coverlens.dashboard.figures.pairs import dumbbells
-from coverlens.dashboard.pages.overview import setting_text
-from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.pages.provenance import setting_text
+from coverlens.dashboard.ui import blocks, controls, html
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page, simulated_label
 from coverlens.dashboard.ui.controls import PICKER_RUNS, copy_link, run_label

@@ -8,9 +8,8 @@ from coverlens.dashboard.figures.intervals import mean_bounds
 from coverlens.dashboard.ui import blocks
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
-from coverlens.engine.audit import coverage
+from coverlens.engine.audit.deciles import by_decile, decile_kinds
 from coverlens.engine.core.text import DECILE_NAMES, counted, listed, percent
-from coverlens.engine.queries import tables
 from coverlens.engine.queries.context import RunContext
 
 EXPLANATIONS = {
@@ -27,8 +26,8 @@ EXPLANATIONS = {
 
 
 def page(context: RunContext) -> Page:
-    deciles = tables.deciles(context)
-    kinds = coverage.decile_kinds(context.selection)
+    deciles = by_decile(context.selection, medians=False)
+    kinds = decile_kinds(context.selection)
     if deciles["by"].n_unique() < len(kinds):
         return Page("These rows are too few to show by decile.")
     body = [_section(context, kind, deciles.filter(by=kind), kind == kinds[0]) for kind in kinds]

@@ -3,12 +3,11 @@
 import math
 
 import polars as pl
-from dash import html
 
 from coverlens.dashboard.figures.base import Figure, chart, target_legend
 from coverlens.dashboard.figures.coverage import dot_plot
 from coverlens.dashboard.pages.subgroups import group_linker
-from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui import blocks, html
 from coverlens.dashboard.ui.blocks import Node
 from coverlens.dashboard.ui.table import Row
 from coverlens.engine.audit.coverage import ALL_AUDITED

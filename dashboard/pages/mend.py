@@ -1,10 +1,8 @@
 """What would mend this, or what did the mend do?"""
 
-from dash import html
-
 from coverlens.dashboard.figures.base import chart, target_legend
 from coverlens.dashboard.figures.coverage import before_and_after
-from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import blocks, controls, html
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.engine.audit.remedy import Remedy, remedy, tracks

@@ -1,97 +1,43 @@
-"""Start an audit from a file. The form is the URL, and only the keys named here ever reach a spec."""
+"""Start an audit from a file. The form is the URL."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from dash import html
 
 from coverlens.dashboard.access import Visitor
+from coverlens.dashboard.pages.new_settings import (
+    CLASS_OF,
+    LAYOUT_KEYS,
+    LISTS,
+    MODES,
+    PREVIEW_ROWS,
+    TASKS,
+    Mode,
+    label_of,
+    mode_of,
+    preview,
+    reading_keys,
+    upload_path,
+)
 from coverlens.dashboard.pages.rows import cell_text
-from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import blocks, controls, html
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.engine.building.units import recognise
 from coverlens.engine.core.address import Address
 from coverlens.engine.core.errors import InputError, NotFoundError
-from coverlens.engine.core.flags import FLAGS
 from coverlens.engine.core.limits import MAX_COLUMNS, MAX_ROWS, MAX_UPLOAD_BYTES
-from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.names import NONE
-from coverlens.engine.core.spec import DataSpec, ImportSpec, Reading, RunSpec, StudySpec
+from coverlens.engine.core.spec import Reading
 from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import counted, level_text
-from coverlens.engine.reading import read_table
 from coverlens.engine.reading.classes import as_classes, in_order
-from coverlens.engine.reading.forecasts.names import is_backtest
 from coverlens.engine.sources.source import USUAL_LEVELS
-from coverlens.engine.store.jobs import JobKind
-from coverlens.engine.store.uploads import Uploads
 
-PREVIEW_ROWS = 5_000
 EXAMPLES = 4
+MOST_CLASSES = 50
 KIND_WORDS = {"number": "Number", "category": "Category", "date": "Date", "ignored": "Left out"}
-
-
-@dataclass(frozen=True)
-class Mode:
-    job: JobKind
-    spec: type[DataSpec]
-    title: str
-    wanted: str
-    required: tuple[str, ...]
-
-    def takes(self, key: str) -> bool:
-        return key in self.spec.model_fields
-
-    @property
-    def states_level(self) -> bool:
-        """Whether the file's answers were made for a level, which only their owner knows."""
-        return self.job == "import" and bool(self.required) and "probability" not in self.required
-
-
-MODES = {
-    "fit": Mode("run", RunSpec, "A table to predict from", "the column to predict", ("target",)),
-    "import": Mode(
-        "import", ImportSpec, "Finished intervals", "the actual value and its two bounds", ("actual", "lower", "upper")
-    ),
-    "backtest": Mode("import", ImportSpec, "A backtest", "its true values if they are in another file", ()),
-    "points": Mode(
-        "import", ImportSpec, "Point predictions", "the actual value and its prediction", ("actual", "predicted")
-    ),
-    "sets": Mode("import", ImportSpec, "Sets of classes", "the true class and its set", ("actual", "set")),
-    "probabilities": Mode(
-        "import", ImportSpec, "Probabilities", "the true class and its probabilities", ("actual", "probability")
-    ),
-    "study": Mode("study", StudySpec, "For a fold study", "the column to predict", ("target",)),
-}
-CLASS_OF, MOST_CLASSES = "class.", 50
-TASKS = {"": "Work it out", "regression": "Intervals", "classification": "Sets of classes"}
-LAYOUT_KEYS = "actual", "quantile", "value", "model_column", "horizon"
-LISTS = {"by": "Choose for me", "drop": "Nothing", "features": "All usable columns"}
-
-
-def job_request(visitor: Visitor, address: Address) -> tuple[JobKind, dict[str, Any]]:
-    path = _upload(visitor, address)
-    mode = _mode(address, _preview(path, Reading.parse(_reading(address)).model_dump_json()))
-    for key in mode.required:
-        if not (address.get(key) or (key == "actual" and address.get("truth"))):
-            raise InputError(f"Choose a column for “{_label(key)}” first.")
-    if mode.states_level and not address.get("level"):
-        raise InputError("Say which level they are to promise, such as 95%.")
-    chosen: dict[str, Any] = {key: address.get(key) for key in (*mode.required, "group", "time", "origin", "task")}
-    chosen |= {key: address.all(key) for key in LISTS} | {"level": address.number("level")}
-    if "probability" in mode.required:
-        chosen["probability"] = [[address.get(CLASS_OF + name) or "", name] for name in address.all("probability")]
-    if not mode.required:
-        chosen |= {key: address.get(key) for key in (*LAYOUT_KEYS, "horizon_days")}
-    if mode.takes("truth") and address.get("truth"):
-        chosen["truth"] = str(_upload(visitor, address, "truth"))
-    settings = _reading(address) | {"data": str(path), "name": address.get("name") or path.stem}
-    settings |= {key: value for key, value in chosen.items() if mode.takes(key) and value is not None}
-    mode.spec.parse(settings)
-    return mode.job, settings
 
 
 def page(visitor: Visitor, address: Address) -> Page:
@@ -101,8 +47,8 @@ def page(visitor: Visitor, address: Address) -> Page:
         return Page(answer, [_drop_zone(address)])
     failure = next((job.error for job in visitor.audits() if job.id == address.get("failed")), None)
     try:
-        path = _upload(visitor, address)
-        table = _preview(path, Reading.parse(_reading(address)).model_dump_json())
+        path = upload_path(visitor, address)
+        table = preview(path, Reading.parse(reading_keys(address)).model_dump_json())
     except NotFoundError as gone:
         reason = blocks.notice(f"The audit could not finish. {failure}") if failure else None
         return Page(f"{gone} Your settings are kept.", [reason, _drop_zone(address, keeps_settings=True)])
@@ -114,36 +60,9 @@ def page(visitor: Visitor, address: Address) -> Page:
         answer = f"The audit of {path.name} could not finish. Change the settings, and start again."
         return Page(answer, [blocks.notice(failure), *body], blocks.badge("short", "Failed"))
     return Page(
-        f"{path.name} has {counted(len(table.columns), 'column')}. Choose {_mode(address, table).wanted}, and start.",
+        f"{path.name} has {counted(len(table.columns), 'column')}. Choose {mode_of(address, table).wanted}, and start.",
         body,
     )
-
-
-def _label(key: str) -> str:
-    return str(FLAGS[key].label)
-
-
-def _mode(address: Address, table: Table) -> Mode:
-    """Unless one is chosen, a file in a forecasting tool's layout is a backtest."""
-    is_recognised = not address.get("target") and is_backtest(list(table.columns))
-    return MODES[address.choice("mode", list(MODES)) or ("backtest" if is_recognised else "fit")]
-
-
-def _upload(visitor: Visitor, address: Address, key: str = "upload") -> Path:
-    return Uploads(visitor.store.home).path(address.get(key) or "")
-
-
-def _reading(address: Address) -> dict[str, Any]:
-    markers = {
-        key: [marker.strip() for marker in (address.get(key) or "").split(";") if marker.strip()]
-        for key in ("missing", "not_missing")
-    }
-    return {key: address.get(key) for key in ("sheet", "encoding", "decimal", "date_order")} | markers
-
-
-@memoized
-def _preview(path: Path, reading: str) -> Table:
-    return read_table([path], Reading.model_validate_json(reading), sample_rows=PREVIEW_ROWS).table
 
 
 def _takes_a_file(address: Address, keeps_settings: bool = False) -> dict[str, Any]:
@@ -168,12 +87,12 @@ def _drop_zone(address: Address, keeps_settings: bool = False) -> Node:
 
 
 def _form(visitor: Visitor, address: Address, table: Table, path: Path, opened: bool) -> Node:
-    mode, names = _mode(address, table), list(table.columns)
+    mode, names = mode_of(address, table), list(table.columns)
     numbers_first = sorted(names, key=lambda name: table.kinds[name] != "number")
     modes = [(each.title, address.changed(mode=key), each is mode) for key, each in MODES.items()]
     required = [
         controls.select(
-            _label(key),
+            label_of(key),
             key,
             numbers_first,
             address.all(key) if key == "probability" else address.get(key),
@@ -182,7 +101,7 @@ def _form(visitor: Visitor, address: Address, table: Table, path: Path, opened: 
         for key in mode.required
     ]
     lists = [
-        controls.select(_label(key), key, names, address.all(key), hint, style="wide")
+        controls.select(label_of(key), key, names, address.all(key), hint, style="wide")
         for key, hint in LISTS.items()
         if mode.takes(key)
     ]
@@ -193,8 +112,8 @@ def _form(visitor: Visitor, address: Address, table: Table, path: Path, opened: 
         controls.toolbar(
             *required,
             _level_control(address, mode),
-            controls.select(_label("task"), "task", TASKS, address.get("task") or "") if mode.takes("task") else None,
-            controls.text_box(_label("name"), "name", address.get("name"), path.stem),
+            controls.select(label_of("task"), "task", TASKS, address.get("task") or "") if mode.takes("task") else None,
+            controls.text_box(label_of("name"), "name", address.get("name"), path.stem),
         ),
         _classes_of_columns(address, table) if "probability" in mode.required else None,
         _truth(visitor, address) if mode.takes("truth") else None,
@@ -233,7 +152,7 @@ def _truth(visitor: Visitor, address: Address) -> Node:
         "Take the true values from another file", className="button", **controls.takes_a_file(without, "truth")
     )
     try:
-        name = _upload(visitor, address, "truth").name
+        name = upload_path(visitor, address, "truth").name
     except NotFoundError as gone:
         return blocks.actions(choose, html.Span(str(gone)) if address.get("truth") else None)
     remove = blocks.link(html.Span("Remove the file of true values", className="unseen"), without, "remove")
@@ -242,9 +161,9 @@ def _truth(visitor: Visitor, address: Address) -> Node:
 
 def _layout(address: Address, names: list[str], opened: bool) -> Node:
     options = [
-        controls.select(_label(key), key, names, address.get(key), "Work it out", True, "wide") for key in LAYOUT_KEYS
+        controls.select(label_of(key), key, names, address.get(key), "Work it out", True, "wide") for key in LAYOUT_KEYS
     ]
-    days = controls.text_box(_label("horizon_days"), "horizon_days", address.get("horizon_days"), "such as 7")
+    days = controls.text_box(label_of("horizon_days"), "horizon_days", address.get("horizon_days"), "such as 7")
     in_use = any(address.get(key) for key in (*LAYOUT_KEYS, "horizon_days"))
     return html.Details(
         [html.Summary("How it is laid out"), controls.toolbar(*options, days)], open=opened or in_use, className="more"
@@ -274,7 +193,7 @@ def _unit_controls(address: Address, table: Table, mode: Mode) -> Node:
         hint = f"Work it out ({recognised or 'none so far'})" if mode.takes("time") else "Nothing"
         options = {"": hint} | ({NONE: "None"} if mode.takes("time") else {}) | {name: name for name in names}
         return (
-            controls.select(_label(key), key, options, address.get(key) or "", hint, style="wide")
+            controls.select(label_of(key), key, options, address.get(key) or "", hint, style="wide")
             if mode.takes(key)
             else None
         )
@@ -311,12 +230,12 @@ def _reading_options(address: Address, opened: bool) -> Node:
     decimals = {".": "Point, as in 1.5", ",": "Comma, as in 1,5"}
     orders = {"day-first": "Day first", "month-first": "Month first"}
     options = controls.toolbar(
-        controls.select(_label("decimal"), "decimal", decimals, address.get("decimal"), "Work it out", True),
-        controls.select(_label("date_order"), "date_order", orders, address.get("date_order"), "Work it out", True),
-        controls.text_box(_label("missing"), "missing", address.get("missing"), "such as -200; n.d."),
-        controls.text_box(_label("not_missing"), "not_missing", address.get("not_missing"), "such as -200"),
-        controls.text_box(_label("sheet"), "sheet", address.get("sheet")),
-        controls.text_box(_label("encoding"), "encoding", address.get("encoding")),
+        controls.select(label_of("decimal"), "decimal", decimals, address.get("decimal"), "Work it out", True),
+        controls.select(label_of("date_order"), "date_order", orders, address.get("date_order"), "Work it out", True),
+        controls.text_box(label_of("missing"), "missing", address.get("missing"), "such as -200; n.d."),
+        controls.text_box(label_of("not_missing"), "not_missing", address.get("not_missing"), "such as -200"),
+        controls.text_box(label_of("sheet"), "sheet", address.get("sheet")),
+        controls.text_box(label_of("encoding"), "encoding", address.get("encoding")),
     )
-    in_use = any(_reading(address).values())
+    in_use = any(reading_keys(address).values())
     return html.Details([html.Summary("How to read the file"), options], open=opened or in_use, className="more")

@@ -1,29 +1,24 @@
 """Do these intervals, or sets, hold?"""
 
-import re
 from collections.abc import Sequence
-from typing import Any
-
-from dash import html
 
 from coverlens.dashboard.figures import intervals
 from coverlens.dashboard.figures.base import chart
 from coverlens.dashboard.pages.glance import glance
 from coverlens.dashboard.pages.mend import mend_button
 from coverlens.dashboard.pages.probabilities import score_tiles
+from coverlens.dashboard.pages.provenance import notes_section, provenance
 from coverlens.dashboard.pages.review import acceptance_line
 from coverlens.dashboard.pages.sizes import size_section
-from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui import blocks, html
 from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.dashboard.ui.controls import aria
 from coverlens.dashboard.ui.table import footer
 from coverlens.engine.audit.acceptance import Acceptance
 from coverlens.engine.audit.promise import interval_strip, promise_curve
 from coverlens.engine.audit.results import Finding, Overall, Summary
-from coverlens.engine.audit.selection import Selection
 from coverlens.engine.audit.summary import summarise
-from coverlens.engine.audit.unanswered import count_unanswered
-from coverlens.engine.audit.view import View, make_view
+from coverlens.engine.audit.view import View
 from coverlens.engine.core.filter import spelt_out
 from coverlens.engine.core.text import amount, counted, level_text, percent
 from coverlens.engine.core.words import Words
@@ -33,13 +28,6 @@ from coverlens.engine.runs.columns import is_derived
 
 MOST_FINDINGS = 12
 MOST_INCLUDED = 8
-MOST_NOTES = 4
-MOST_FILES = 5
-# Decisions that changed which rows or values count, as opposed to how they were spelt.
-TELLING_NOTE = re.compile(
-    r"Read \d|Learned the|Set aside|Added |Joined |Merged \d|Quantiles |"
-    r"Left |The filter|Cells that could not|A number that recurs|.* repeats? another row"
-)
 
 
 def page(context: RunContext) -> Page:
@@ -59,7 +47,7 @@ def page(context: RunContext) -> Page:
             footer(lambda kind: context.api(f"overview.{kind}")),
         ),
         _pictures(context),
-        _notes(context),
+        notes_section(context),
         None
         if context.printing
         else html.Details([html.Summary("Provenance"), provenance(context)], className="panel"),
@@ -89,38 +77,6 @@ def _ways_on(context: RunContext, summary: Summary) -> Node:
     if summary.monitor and (summary.monitor["alarm"] or about.rows_waiting or about.batches):
         parts += [blocks.link("See it over time.", context.page("time"), "screen-only")]
     return html.P(parts, className="explain split") if parts else None
-
-
-def provenance(context: RunContext) -> Node:
-    about = context.run.about
-    files = about.files if context.printing else about.files[:MOST_FILES]
-    settings = {
-        key: value for key, value in about.settings.items() if value not in (None, [], {}) and value is not False
-    }
-    return blocks.facts(
-        [
-            ("Run", f"{context.entry.name} · {context.run.id}"),
-            ("Made", about.created.replace("T", " ").replace("+00:00", " UTC")),
-            *(("Data", [file["name"], html.Br(), html.Code(f"SHA-256 {file['sha256']}")]) for file in files),
-            *(
-                [("More data", f"{len(about.files) - len(files):,} other files")]
-                if len(files) < len(about.files)
-                else []
-            ),
-            *([("Made from", about.parent)] if about.parent else []),
-            ("Settings", "; ".join(f"{key}: {setting_text(value)}" for key, value in settings.items())),
-            *([("Estimator", about.estimator_object)] if about.estimator_object else []),
-            ("Versions", ", ".join(f"{name} {number}" for name, number in about.versions.items())),
-        ]
-    )
-
-
-def setting_text(value: Any) -> str:
-    if isinstance(value, dict):
-        return ", ".join(f"{key} = {setting_text(each)}" for key, each in value.items()) or "none"
-    if isinstance(value, list):
-        return ", ".join(map(setting_text, value)) or "none"
-    return "none" if value is None else amount(value, 6) if type(value) in (int, float) else str(value)
 
 
 def _gauge(overall: Overall, view: View, words: Words) -> Node:
@@ -260,19 +216,3 @@ def _promise(context: RunContext) -> Node:
         explanation += f" Other levels use a sample of {counted(min(curve['n']), 'row')}."
     drawing = chart("promise", intervals.promise(curve), explanation)
     return blocks.section("Promised against observed", explanation, drawing)
-
-
-def _notes(context: RunContext) -> Node:
-    notes = _data_notes(context)
-    telling = notes if context.printing else [note for note in notes if TELLING_NOTE.match(note)][:MOST_NOTES]
-    rest = [note for note in notes if note not in telling]
-    folded = html.Details([html.Summary(counted(len(rest), "more note")), blocks.sentences(rest)], className="more")
-    return blocks.section("What was done to the data", None, blocks.sentences(telling), folded if rest else None)
-
-
-def _data_notes(context: RunContext) -> list[str]:
-    about = context.run.about
-    kept = about.rows_waiting + about.rows_used - count_unanswered(Selection(context.run, make_view(context.run)))
-    used = "all" if kept == about.rows_read else f"{kept:,}"
-    notes = [f"Read {counted(about.rows_read, 'row')}, and used {used} of them.", *about.notes]
-    return notes if about.floor is None else [*notes, f"Lower bounds stop at {amount(about.floor)}."]

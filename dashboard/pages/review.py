@@ -1,8 +1,6 @@
 """What has been decided?"""
 
-from dash import html
-
-from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import blocks, controls, html
 from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.dashboard.ui.table import footer
 from coverlens.engine.audit.acceptance import Acceptance, can_fail

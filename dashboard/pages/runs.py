@@ -3,10 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
-from dash import html
-
 from coverlens.dashboard.access import Visitor
-from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import blocks, controls, html
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.engine.audit.wording import METHOD_NAMES

@@ -8,7 +8,7 @@ from coverlens.dashboard.pages.subgroups import group_linker
 from coverlens.dashboard.ui import blocks, controls
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
-from coverlens.engine.audit import coverage
+from coverlens.engine.audit.deciles import cut_deciles, judge_deciles
 from coverlens.engine.audit.disclosure import large_groups
 from coverlens.engine.core.address import PAGE_SIZE
 from coverlens.engine.core.text import amount, is_among, percent
@@ -46,7 +46,7 @@ def page(context: RunContext) -> Page:
 
 def size_section(context: RunContext) -> Node:
     selection = context.selection
-    table = coverage.judge_deciles(selection, coverage.cut_deciles(selection, ["size"]), widths=False)
+    table = judge_deciles(selection, cut_deciles(selection, ["size"]))
     rows = large_groups(table, context.run.about.smallest_group).to_dicts()
     links = [context.linked(row["link"]).href if row["link"] else "" for row in rows]
     explanation = "One class is a plain answer, several are doubt, and an empty set is a miss."

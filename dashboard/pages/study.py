@@ -4,14 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from dash import html
-
 from coverlens.dashboard.access import Visitor
 from coverlens.dashboard.figures import folds as figures
 from coverlens.dashboard.figures.base import axis, chart, share_axis
 from coverlens.dashboard.figures.pairs import dumbbells
 from coverlens.dashboard.pages.job import background_status
-from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import blocks, controls, html
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page, simulated_label
 from coverlens.dashboard.ui.controls import NAVIGATE, PICKER_RUNS, copy_link, run_label

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
-from dash import html
 
 from coverlens.dashboard.figures import coverage as figures
 from coverlens.dashboard.figures.base import chart, target_legend
-from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import blocks, controls, html
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.engine.audit import coverage

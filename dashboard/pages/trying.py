@@ -1,8 +1,6 @@
 """What would it say of one row?"""
 
-from dash import html
-
-from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import blocks, controls, html
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
 from coverlens.engine.core.errors import CoverlensError, NotApplicableError

@@ -1,9 +1,7 @@
 """Does a bundle hold what it claims?"""
 
-from dash import html
-
 from coverlens.dashboard.access import Visitor
-from coverlens.dashboard.ui import blocks, controls
+from coverlens.dashboard.ui import blocks, controls, html
 from coverlens.dashboard.ui.blocks import Page
 from coverlens.engine.bundles.verifying import verify
 from coverlens.engine.core.address import Address

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from dash import dcc, html
-
+from coverlens.dashboard.ui import html
 from coverlens.engine.audit.wording import VERDICT_WORDS
 from coverlens.engine.core.address import Address
 from coverlens.engine.store.jobs import Job
@@ -34,7 +33,8 @@ def opening(page: Page, heading: Any = html.H1) -> Node:
 
 
 def link(text: Node, address: Address, style: str = "", title: str | None = None) -> Node:
-    return dcc.Link(text, href=address.href, className=style, **({"title": title} if title else {}))  # type: ignore[arg-type]
+    titled = {"title": title} if title else {}
+    return html.element("dash_core_components", "Link", text, href=address.href, className=style, **titled)
 
 
 def badge(verdict: str | None, text: str | None = None) -> Node:

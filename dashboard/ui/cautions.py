@@ -1,8 +1,6 @@
 """What a reader must know about the rows of a view, on whichever page or report shows them."""
 
-from dash import html
-
-from coverlens.dashboard.ui import blocks
+from coverlens.dashboard.ui import blocks, html
 from coverlens.dashboard.ui.blocks import Node
 from coverlens.engine.audit import coverage, headline
 from coverlens.engine.queries.context import RunContext

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from dash import dcc, html
+from dash import dcc
 
+from coverlens.dashboard.ui import html
 from coverlens.dashboard.ui.blocks import Node, link
 from coverlens.engine.core.address import Address
 from coverlens.engine.core.limits import MAX_UPLOAD_BYTES

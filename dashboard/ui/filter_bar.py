@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from dash import html
 
+from coverlens.dashboard.ui import html
 from coverlens.dashboard.ui.blocks import Node, link
 from coverlens.dashboard.ui.controls import aria, select, text_box
 from coverlens.engine.core.errors import CoverlensError

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dash import html
-
+from coverlens.dashboard.ui import html
 from coverlens.dashboard.ui.blocks import Node, link
 from coverlens.dashboard.ui.controls import aria
 from coverlens.engine.audit.wording import VERDICT_WORDS

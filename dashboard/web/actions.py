@@ -5,7 +5,7 @@ from dataclasses import replace
 from flask import Blueprint, Response, request
 
 from coverlens.dashboard.access import EDITOR_BLUEPRINT, current_visitor
-from coverlens.dashboard.pages import new
+from coverlens.dashboard.pages.new_settings import job_request
 from coverlens.dashboard.web.api import json_response, request_address
 from coverlens.engine.audit.remedy import mendable_columns, nothing_to_mend, tracks
 from coverlens.engine.building.pipeline import WINE, mended_name
@@ -39,7 +39,7 @@ def upload() -> Response:
 def start() -> Response:
     visitor, address = current_visitor(), request_address()
     with worded_for("form"):
-        job_id = Jobs(visitor.store).submit(*new.job_request(visitor, address), form=request.query_string.decode())
+        job_id = Jobs(visitor.store).submit(*job_request(visitor, address), form=request.query_string.decode())
     return json_response({"job": job_id, "go": address.bare("jobs", job_id).href})
 
 

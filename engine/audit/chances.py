@@ -8,7 +8,8 @@ import polars as pl
 from scipy.special import gammainc, ndtri
 
 from coverlens.engine.audit import verdicts
-from coverlens.engine.audit.coverage import checked_columns, cut_deciles
+from coverlens.engine.audit.coverage import checked_columns
+from coverlens.engine.audit.deciles import cut_deciles
 from coverlens.engine.audit.disclosure import large_groups
 from coverlens.engine.audit.links import link
 from coverlens.engine.audit.results import Finding

@@ -1,39 +1,45 @@
-"""Coverage tables: overall, by subgroup and by decile."""
+"""Coverage tables: overall and by subgroup."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 import numpy as np
 import polars as pl
 
 from coverlens.engine.audit import verdicts
 from coverlens.engine.audit.disclosure import large_groups
-from coverlens.engine.audit.links import link
 from coverlens.engine.audit.policy import MATERIAL_SHARE
-from coverlens.engine.audit.selection import Partition, Selection, Tally
+from coverlens.engine.audit.selection import Selection, Tally
 from coverlens.engine.audit.unanswered import count_unanswered
 from coverlens.engine.audit.view import View
-from coverlens.engine.core.arrays import Floats, Ints
-from coverlens.engine.core.filter import OUTCOME, RANKINGS, Filter
-from coverlens.engine.core.text import exact
+from coverlens.engine.core.arrays import Floats
 from coverlens.engine.core.words import INTERVALS, SETS
 from coverlens.engine.runs.columns import follows_outcome, groups, rare_labels, source_column
-from coverlens.engine.runs.grouping import BINS, OTHER, Grouping, bin_codes, coarsen, quantile_bins, range_labels
+from coverlens.engine.runs.grouping import OTHER, Grouping, coarsen
 from coverlens.engine.runs.run import Run
 
 GridAxes = list[tuple[Grouping, dict[str, tuple[str, ...]]]]
-Deciles = dict[str, tuple[Partition, list[str], list[tuple[Filter, ...]]]]
-"""For each kind of decile, the rows cut into tenths, the range of each, and the filters that keep it."""
 ALL_AUDITED = "(all)"
 CROSS_ROWS, CROSS_COLUMNS = 24, 12
-THREADED_ROWS = 50_000
 
 
 def judge(
     tallies: Sequence[Tally], view: View, risk: float, shown: int | None = None, weights: Floats | float = 1
 ) -> pl.DataFrame:
     """Error bars and verdicts for one family of tests, of which the first `shown` tallies are returned."""
+    counts, verdict = _tested(tallies, view, risk, shown, weights)
+    family = sum(len(tally["n"]) for tally in tallies)
+    figures = counts | {
+        "verdict": pl.Series(verdict, dtype=pl.String),
+        "rows_to_settle": _rows_to_settle(counts, verdict, view, risk / max(1, family)),
+    }
+    sides = (key for key in (*INTERVALS.sides, *SETS.sides) if key in counts)
+    leading = ("n", "covered", "coverage", "ci_low", "ci_high", *sides, "verdict")
+    return pl.DataFrame({key: figures[key] for key in dict.fromkeys([*leading, *figures]) if key != "code"})
+
+
+def _tested(
+    tallies: Sequence[Tally], view: View, risk: float, shown: int | None = None, weights: Floats | float = 1
+) -> tuple[Tally, list[str]]:
     counts = {key: np.concatenate([tally[key] for tally in tallies]) for key in tallies[0]}
     # An infinite bound cannot buy a pass, so tests are made on the bounded rows.
     bounded = counts["n"] - counts["unbounded"]
@@ -52,22 +58,7 @@ def judge(
     least = verdicts.error_bars(tested, size)[0] if counts["unbounded"].any() else low
     least = np.where(counts["unbounded"] > MATERIAL_SHARE * counts["n"], 0, least)
     verdict = verdicts.verdicts(tested, least, counts["p_adjusted"] <= risk, view.lowest_acceptable)
-    figures = counts | {
-        "ci_low": low,
-        "ci_high": high,
-        "verdict": pl.Series(verdict, dtype=pl.String),
-        "rows_to_settle": _rows_to_settle(counts, verdict, view, risk / max(1, len(p_values))),
-    }
-    leading = (
-        "n",
-        "covered",
-        "coverage",
-        "ci_low",
-        "ci_high",
-        *(key for key in (*INTERVALS.sides, *SETS.sides) if key in counts),
-        "verdict",
-    )
-    return pl.DataFrame({key: figures[key] for key in dict.fromkeys([*leading, *figures]) if key != "code"})
+    return counts | {"ci_low": low, "ci_high": high}, verdict
 
 
 def _rows_to_settle(counts: Tally, verdict: list[str], view: View, risk: float) -> pl.Series:
@@ -90,9 +81,9 @@ def overall(selection: Selection) -> pl.DataFrame:
     return figures.with_columns(unanswered=unanswered)
 
 
-def overall_verdict(selection: Selection) -> str:
-    """Without the cost of the widths."""
-    return judge([selection.tally()], selection.view, verdicts.OVERALL_RISK)["verdict"].item()
+def overall_verdict(selection: Selection, risk: float = verdicts.OVERALL_RISK) -> str:
+    """Without the cost of a table."""
+    return next(iter(_tested([selection.tally()], selection.view, risk)[1]), "unclear")
 
 
 def audited_groups(selection: Selection, widths: bool = False) -> pl.DataFrame:
@@ -170,7 +161,7 @@ def judge_with_checked(selection: Selection, tallies: list[Tally], names: Sequen
     table = judge(
         family or [selection.tally()], selection.view, verdicts.GROUPS_RISK, len(tallies), _weights(selection, family)
     )
-    return table if judged else _without_verdicts(table)
+    return table if judged else without_verdicts(table)
 
 
 def _weights(selection: Selection, family: list[Tally]) -> Floats | float:
@@ -183,78 +174,6 @@ def _weights(selection: Selection, family: list[Tally]) -> Floats | float:
     return np.where(is_class, 0.5 / share, 0.5 / (1 - share)) if 0 < share < 0.5 else 1
 
 
-def _without_verdicts(table: pl.DataFrame) -> pl.DataFrame:
+def without_verdicts(table: pl.DataFrame) -> pl.DataFrame:
     names = ("verdict", "p_value", "p_adjusted", "rows_to_settle")
     return table.with_columns(pl.lit(None, dtype=table.schema[name]).alias(name) for name in names)
-
-
-def cut_deciles(selection: Selection, kinds: Sequence[str]) -> Deciles:
-    outcomes = selection.outcomes
-    values = [
-        selection.take(outcomes.actual) if kind == "actual" else outcomes.ranking(kind, selection.measures)
-        for kind in kinds
-    ]
-    with ThreadPoolExecutor(len(kinds)) as pool:  # sorting releases the GIL
-        names = {kind: name for name, kind in RANKINGS.items()} | {"actual": selection.run.about.target}
-        cut = partial(_deciles, rough=bool(selection.run.about.smallest_group))
-        bins = (pool.map if selection.count > THREADED_ROWS else map)(cut, values, map(names.__getitem__, kinds))
-        return {
-            kind: (selection.partition(codes, len(labels)), labels, filters)
-            for kind, (codes, labels, filters) in zip(kinds, bins, strict=True)
-        }
-
-
-def decile_kinds(selection: Selection) -> tuple[str, ...]:
-    return (*selection.outcomes.rankings(), *["actual"] * selection.source.can("widths"))
-
-
-def by_decile(selection: Selection) -> pl.DataFrame:
-    """Tenths of the selected rows. Those of predicted value and of width are one family; the others get no verdict."""
-    table = judge_deciles(selection, cut_deciles(selection, decile_kinds(selection)), widths=True)
-    return large_groups(table, selection.run.about.smallest_group, within="by")
-
-
-def judge_deciles(selection: Selection, bins: Deciles, widths: bool) -> pl.DataFrame:
-    partitions = [partition for partition, *_ in bins.values()]
-    tallies = [selection.tally(partition) for partition in partitions]
-    judged = sum(kind in selection.outcomes.judged_rankings for kind in bins)
-    figures = [judge(tallies[:judged], selection.view, verdicts.DECILES_RISK)] if judged else []
-    figures += [_without_verdicts(judge([tally], selection.view, 0)) for tally in tallies[judged:]]
-    is_open = not selection.run.about.smallest_group  # a decile's ends are rows' own values
-    labels = pl.DataFrame(
-        [
-            (kind, number + 1, text, link(selection, "", filters[number]) if is_open else None)
-            for kind, (_, texts, filters) in bins.items()
-            for number, text in enumerate(texts)
-        ],
-        schema={"by": pl.String, "decile": pl.Int64, "range": pl.String, "link": pl.String},
-        orient="row",
-    )
-    table = labels.hstack(pl.concat(figures))
-    return table.hstack(pl.concat(map(selection.widths, partitions))) if widths else table
-
-
-def _sizes(sizes: Floats) -> tuple[Ints, Floats, Floats]:
-    """A bin for each, however rare, unless they are many."""
-    distinct = np.flatnonzero(np.bincount(sizes.astype(np.intp))).astype(float)
-    if len(distinct) > BINS:
-        return quantile_bins(sizes)
-    return bin_codes(sizes, distinct[:-1]), distinct, distinct
-
-
-def _deciles(values: Floats, name: str, rough: bool) -> tuple[Ints, list[str], list[tuple[Filter, ...]]]:
-    unbounded = np.isnan(values)
-    if unbounded.all():
-        return np.zeros(len(values), dtype=np.uint8), ["unbounded"] * min(1, len(values)), [()]
-    is_size = RANKINGS.get(name) == "size"
-    codes, starts, ends = _sizes(values) if is_size else quantile_bins(values)
-    labels = range_labels(starts, ends, rough and not is_size)
-    filters: list[tuple[Filter, ...]] = [
-        (Filter(name, (), exact(a), exact(b)),) for a, b in zip(starts, ends, strict=True)
-    ]
-    if len(labels) == 1:
-        filters = [(Filter(OUTCOME, ("bounded",)),) if unbounded.any() else ()]
-    if unbounded.any():
-        codes[unbounded] = len(labels)
-        return codes, [*labels, "unbounded"], [*filters, (Filter(OUTCOME, ("unbounded",)),)]
-    return codes, labels, filters

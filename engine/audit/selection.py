@@ -11,7 +11,7 @@ import polars as pl
 from coverlens.engine.audit.dependence import assumed, has_entity_groups, seen, units_of
 from coverlens.engine.audit.evidence import Groups, Units, design_effects
 from coverlens.engine.audit.view import View
-from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.core.arrays import Floats, Ints, Mask, code_counts
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.filter import RANKINGS
 from coverlens.engine.core.memo import memoized
@@ -23,6 +23,7 @@ from coverlens.engine.sources import source_of
 from coverlens.engine.sources.outcomes import ABOVE, BELOW, COVERED
 
 Array = TypeVar("Array", bound=np.ndarray)
+STREAMED_ROWS = 100_000
 Tally = dict[str, np.ndarray]
 
 
@@ -77,11 +78,15 @@ class Selection:
         return values[: self.total] if self.rows is None else values.take(self.rows)  # type: ignore[return-value]
 
     def positions(self, within: Ints) -> Ints:
-        return within if self.rows is None else self.rows[within]
+        return within if self.rows is None else self.rows.take(within)
 
     def narrowed(self, keep: Mask) -> "Selection":
         """`keep` has an entry for each of the run's rows."""
-        return Selection(self.run, self.view, self.positions(np.flatnonzero(self.take(keep))))
+        return self.among(self.take(keep))
+
+    def among(self, keep: Mask) -> "Selection":
+        """`keep` has an entry for each selected row."""
+        return Selection(self.run, self.view, self.positions(np.flatnonzero(keep)))
 
     def under(self, view: View) -> "Selection":
         """The same rows with another rule's intervals."""
@@ -114,7 +119,7 @@ class Selection:
 
     def partition(self, codes: Ints | None, size: int, columns: Sequence[str] = ()) -> Partition:
         """`columns` are those whose values define the groups."""
-        n = np.array([self.count]) if codes is None else np.bincount(codes, minlength=size)
+        n = np.array([self.count]) if codes is None else code_counts(codes, size)
         entity = self.run.about.entity
         is_named = any(f.column == entity and f.values for f in self.view.filters)
         claim: Literal["general", "named"] = "general"
@@ -144,7 +149,7 @@ class Selection:
         codes, n, effects = partition.codes, partition.n, partition.copied
 
         def count(rows: Ints) -> Ints:
-            return np.array([len(rows)]) if codes is None else np.bincount(codes[rows], minlength=len(n))
+            return np.array([len(rows)]) if codes is None else np.bincount(codes.take(rows), minlength=len(n))
 
         below, above, unbounded, unbounded_covered = map(count, self._marked)
         if self.count and (ways := self._ways(self._units, partition)):
@@ -168,12 +173,18 @@ class Selection:
         entities = units["entity"]
         return [replace(entities, least_correlation=0) if partition.claim == "outlying" else entities, *dates]
 
-    def widths(self, partition: Partition | None = None) -> pl.DataFrame:
-        """Sizes and scores for the same groups as `tally`, in the same order."""
+    def widths(self, partition: Partition | None = None, medians: bool = True) -> pl.DataFrame:
+        """Sizes and scores for the same groups as `tally`, in the same order. Medians cost more than all the rest."""
+        figures = {key: each for key, each in self.outcomes.figures().items() if medians or "median" not in key}
         if partition is None or partition.codes is None:
-            return self.measures.select(**self.outcomes.figures()).head(min(1, self.count))
+            return self.measures.select(**figures).head(min(1, self.count))
         by_code = self.measures.with_columns(pl.Series("code", partition.codes)).lazy().group_by("code")
-        return by_code.agg(**self.outcomes.figures()).sort("code").drop("code").collect(engine="in-memory")
+        return (
+            by_code.agg(**figures)
+            .sort("code")
+            .drop("code")
+            .collect(engine="in-memory" if medians or self.count < STREAMED_ROWS else "streaming")
+        )
 
     @property
     def index(self) -> Ints | slice:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from coverlens.engine.audit import coverage, verdicts
+from coverlens.engine.audit.deciles import Deciles
 from coverlens.engine.audit.entities import outlying_entities
 from coverlens.engine.audit.links import link, spot_link
 from coverlens.engine.audit.results import Finding, FindingKind, Overall
@@ -42,7 +44,7 @@ def shortfalls(
     selection: Selection,
     overall: Overall,
     groups: pl.DataFrame,
-    deciles: tuple[pl.DataFrame, coverage.Deciles],
+    deciles: tuple[pl.DataFrame, Deciles],
     spots: WeakSpots,
 ) -> list[Finding]:
     """The most surely bad first."""
@@ -90,7 +92,7 @@ def _pooled(selection: Selection, pool: Pool) -> _Place:
     return replace(place, key=f"{name}, small groups", is_withheld=bool(selection.run.about.smallest_group))
 
 
-def _deciles(table: pl.DataFrame, bins: coverage.Deciles, bounded: int) -> Iterator[_Place]:
+def _deciles(table: pl.DataFrame, bins: Deciles, bounded: int) -> Iterator[_Place]:
     for decile, rows in _short(table, [partition for partition, *_ in bins.values()]):
         if decile["n"] < bounded:  # one decile of all rows is the overall figure
             where = f"the {DECILE_NAMES[decile['by']]} is {decile['range']}"
@@ -100,26 +102,30 @@ def _deciles(table: pl.DataFrame, bins: coverage.Deciles, bounded: int) -> Itera
 
 def _spots(selection: Selection, spots: WeakSpots) -> Iterator[_Place]:
     for spot, conditions, inside in zip(spots.table.to_dicts(), spots.filters, spots.rows, strict=True):
-        rows = selection.take(np.pad(inside, (0, selection.total - len(inside))))
-        yield _Place("weak-spot", spot["description"], spot, lambda rows=rows: rows, conditions)  # type: ignore[misc]
+        rows = partial(selection.take, np.pad(inside, (0, selection.total - len(inside))))
+        yield _Place("weak-spot", spot["description"], spot, rows, conditions)
 
 
 def _nested(selection: Selection, places: list[_Place]) -> list[_Place]:
+    if not places:
+        return []
     leaders: list[_Place] = []
-    leader_of_row = np.full(selection.count if places else 0, -1, dtype=np.int32)
     unbounded = selection.outcomes.unbounded
+    bounded = np.ones(selection.count, dtype=bool) if unbounded is None else ~selection.take(unbounded)
+    free, misses = bounded.copy(), np.flatnonzero(bounded > selection.covered)
+    leader_of_miss = np.full(len(misses), -1, dtype=np.int32)
     for position, place in enumerate(places):
-        rows = np.flatnonzero(place.rows() if unbounded is None else place.rows() > selection.take(unbounded))
-        led, missed = leader_of_row[rows], ~selection.covered[rows]
-        free = led < 0
-        if (missed > free).any() and not _fails_alone(selection, place, missed, free):
-            place.rest = 1 - float(missed[free].mean()) if free.any() else None
-            if place.kind == "overall":
-                leaders.append(place)
-            else:
-                leaders[np.bincount(led[missed > free]).argmax()].includes.append(place)
+        rows = place.rows()
+        own = np.flatnonzero(rows.take(misses))
+        led, free_rows = leader_of_miss.take(own), int(np.count_nonzero(rows & free))
+        rest = 1 - int((led < 0).sum()) / free_rows if free_rows else None
+        whole = 1 - len(own) / max(1, int(np.count_nonzero(rows & bounded)))
+        if (led >= 0).any() and (rest is None or not _fails_alone(selection, place, whole, rest, free_rows)):
+            place.rest = rest
+            (leaders if place.kind == "overall" else leaders[np.bincount(led + 1)[1:].argmax()].includes).append(place)
             continue
-        leader_of_row[rows[free]] = len(leaders)
+        leader_of_miss[own[led < 0]] = len(leaders)
+        free &= ~rows
         leaders.append(place)
         if place.kind == "overall":
             place.includes += places[position + 1 :]
@@ -127,15 +133,12 @@ def _nested(selection: Selection, places: list[_Place]) -> list[_Place]:
     return leaders
 
 
-def _fails_alone(selection: Selection, place: _Place, missed: Mask, free: Mask) -> bool:
+def _fails_alone(selection: Selection, place: _Place, whole: float, rest: float, free_rows: int) -> bool:
     """Whether the rows that no worse place holds are short too, or nearly as bad as the whole place."""
-    if not free.any():
-        return False
-    view, rest = selection.view, 1 - missed[free].mean(keepdims=True)
-    size = free.sum(keepdims=True) * place.figures["n_effective"] / place.figures["n"]
-    is_sure = verdicts.shortfall_p(rest, size, view.rule.level) <= ALONE_RISK
-    is_as_bad = view.rule.level - rest >= KEPT_SHORTFALL * (view.rule.level - 1 + missed.mean())
-    return bool((rest < view.lowest_acceptable) & (is_sure | is_as_bad))
+    view, size = selection.view, free_rows * place.figures["n_effective"] / place.figures["n"]
+    is_sure = verdicts.shortfall_p(np.array(rest), np.array(size), view.rule.level) <= ALONE_RISK
+    is_as_bad = view.rule.level - rest >= KEPT_SHORTFALL * (view.rule.level - whole)
+    return bool(rest < view.lowest_acceptable and (is_sure or is_as_bad))
 
 
 def _finding(selection: Selection, place: _Place) -> Finding:

@@ -50,9 +50,7 @@ def with_pool(selection: Selection, table: pl.DataFrame) -> tuple[pl.DataFrame, 
         return table, None
     line = pool.figures.with_columns(pooled=True)
     if selection.run.words.mean_size in table:
-        line = line.hstack(
-            Selection(selection.run, selection.view, selection.positions(np.flatnonzero(pool.rows))).widths()
-        )
+        line = line.hstack(selection.among(pool.rows).widths())
     return pl.concat([table.filter(~IS_SMALL), line], how="diagonal_relaxed"), pool
 
 

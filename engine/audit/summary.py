@@ -8,6 +8,7 @@ import polars as pl
 from coverlens.engine.audit import coverage
 from coverlens.engine.audit.chances import chance_findings, chances_by_group, shown_groups
 from coverlens.engine.audit.classes import class_findings
+from coverlens.engine.audit.deciles import cut_deciles, judge_deciles
 from coverlens.engine.audit.disclosure import large_groups
 from coverlens.engine.audit.drift import watch
 from coverlens.engine.audit.flaws import flaws
@@ -59,8 +60,8 @@ def _summarise(selection: Selection, group_widths: bool) -> Summary:
     checked = coverage.all_groups(selection, coverage.checked_columns(selection.run), group_widths)
     audited = checked.filter(pl.col("column").is_in(pl.Series(about.audited, dtype=pl.String).implode()))
     groups = large_groups(audited, about.smallest_group, within="column")
-    bins = coverage.cut_deciles(selection, selection.outcomes.rankings())
-    deciles, spots = coverage.judge_deciles(selection, bins, widths=False), weak_spots(selection)
+    bins = cut_deciles(selection, selection.outcomes.rankings())
+    deciles, spots = judge_deciles(selection, bins), weak_spots(selection, group_widths)
     findings = shortfalls(selection, overall, checked, (deciles, bins), spots)
     watched = watch(selection, is_all_that_is_short=not findings)
     if watched and (fall := watched.finding):

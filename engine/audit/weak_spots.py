@@ -9,7 +9,7 @@ import polars as pl
 
 from coverlens.engine.audit import verdicts
 from coverlens.engine.audit.conditions import make_axis
-from coverlens.engine.audit.coverage import judge
+from coverlens.engine.audit.coverage import judge, overall_verdict
 from coverlens.engine.audit.selection import Selection, Tally
 from coverlens.engine.audit.slice_search import MOST_CANDIDATES, find_slices
 from coverlens.engine.core.arrays import Ints, Mask
@@ -53,9 +53,8 @@ def slices(run: Run, rows: Ints, covered: Mask, level: float) -> Sequence[Sequen
     if len(rows) > most:
         sample = np.sort(np.random.default_rng(run.about.seed).choice(len(rows), most, replace=False))
         rows, covered = rows[sample], covered[sample]
-    weights = np.ones(len(rows))
-    if (clusters := run.units("cluster")) is not None:
-        weights /= np.bincount(clusters[rows])[clusters[rows]]
+    clusters = run.units("cluster")
+    weights = None if clusters is None else 1 / np.bincount(clusters[rows])[clusters[rows]]
     axes = [make_axis(run, name, rows) for name in run.about.searched]
     return find_slices(axes, ~covered, weights, miss_rate(level))
 
@@ -63,6 +62,7 @@ def slices(run: Run, rows: Ints, covered: Mask, level: float) -> Sequence[Sequen
 @memoized
 def suspects(run: Run, rule: BoundsRule) -> tuple[tuple[tuple[Filter, ...], Mask], ...]:
     """Each suspect with its held-out rows."""
+    rule = source_of(run).searched_as(rule)
     if rule == BoundsRule.own(run) and run.about.is_judged:
         stored = run.record.document("suspects")
     else:
@@ -72,29 +72,35 @@ def suspects(run: Run, rule: BoundsRule) -> tuple[tuple[tuple[Filter, ...], Mask
     return tuple((conditions, matching_all(run, conditions, run.held_out)) for conditions in slices)
 
 
-def weak_spots(selection: Selection) -> WeakSpots:
+def weak_spots(selection: Selection, widths: bool = True) -> WeakSpots:
     fresh = confirming_rows(selection)
     candidates = suspects(selection.run, selection.view.rule)
-    inside = [(conditions, rows, part) for conditions, rows in candidates if (part := fresh.narrowed(rows)).count]
-    tallies = [_tally(fresh, conditions, rows) for conditions, rows, _ in inside]
+    on_view = [(conditions, rows, fresh.take(rows)) for conditions, rows in candidates]
+    inside = [each for each in on_view if each[2].any()]
+    tallies = [_tally(fresh, conditions, own) for conditions, _, own in inside]
     table = judge(tallies or [fresh.tally()], fresh.view, verdicts.WEAK_SPOTS_RISK, shown=len(tallies))
     kept: list[int] = []
-    explained = np.zeros(fresh.total, dtype=bool)
-    for position, (_, rows, part) in enumerate(inside):
-        if table["verdict"][position] == "short" and (not kept or _still_short(part.narrowed(~explained))):
+    explained = np.zeros(fresh.count, dtype=bool)
+    for position, (_, _, own) in enumerate(inside):
+        # It must fail beyond the rows of those already reported, and not only repeat them.
+        if table["verdict"][position] == "short" and (
+            not kept or overall_verdict(fresh.among(own > explained), REPEAT_RISK) == "short"
+        ):
             kept.append(position)
-            explained |= rows
+            explained |= own
     kept.sort(key=lambda position: table["coverage"][position])
     least = fresh.run.about.smallest_group
-    nameable = [without_rare_values(fresh.run, inside[at][0]) if inside[at][2].count >= least else None for at in kept]
+    nameable = [without_rare_values(fresh.run, inside[at][0]) if table["n"][at] >= least else None for at in kept]
     filters = [conditions or () for conditions in nameable]
     descriptions = [
         describe_all(conditions or ()) + RARE_VALUES[conditions is None] * (conditions != inside[position][0])
         for position, conditions in zip(kept, nameable, strict=True)
     ]
-    widths = [inside[position][2].widths() for position in kept]
-    described = pl.DataFrame({"description": pl.Series(descriptions, dtype=pl.String)})
-    figures = table[kept].hstack(pl.concat(widths) if widths else fresh.narrowed(explained).widths())
+    described, figures = pl.DataFrame({"description": pl.Series(descriptions, dtype=pl.String)}), table[kept]
+    if widths:
+        figures = figures.hstack(
+            pl.concat([fresh.among(inside[at][2]).widths() for at in kept] or [fresh.among(explained).widths()])
+        )
     return WeakSpots(
         described.hstack(figures), filters, [inside[position][1] for position in kept], len(candidates), fresh.count
     )
@@ -120,12 +126,7 @@ def detectable_faults(selection: Selection) -> pl.DataFrame:
     )
 
 
-def _tally(fresh: Selection, conditions: Sequence[Filter], rows: Mask) -> Tally:
+def _tally(fresh: Selection, conditions: Sequence[Filter], own: Mask) -> Tally:
     """The slice is weighed beside the other rows, which show how much its entities and dates move together."""
-    both = fresh.partition((~fresh.take(rows)).view(np.uint8), 2, [condition.column for condition in conditions])
+    both = fresh.partition((~own).view(np.uint8), 2, [condition.column for condition in conditions])
     return {key: values[:1] for key, values in fresh.tally(both).items()}
-
-
-def _still_short(rest: Selection) -> bool:
-    """Whether a slice fails beyond the rows of those already reported, or only repeats them."""
-    return (judge([rest.tally()], rest.view, REPEAT_RISK)["verdict"] == "short").any()

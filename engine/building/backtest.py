@@ -20,7 +20,7 @@ from coverlens.engine.core.names import NONE, find_column
 from coverlens.engine.core.progress import Progress
 from coverlens.engine.core.quantiles import MODEL, ends_of, levels_among, quantile_in, quantile_name
 from coverlens.engine.core.spec import ImportSpec
-from coverlens.engine.core.table import Table
+from coverlens.engine.core.table import Table, by_position
 from coverlens.engine.core.text import level_text, listed, listed_names, quoted
 from coverlens.engine.intervals.bounds import Bounds
 from coverlens.engine.reading.cells import value_counts
@@ -102,7 +102,7 @@ def _as_parts_of_one(table: Table, keys: list[str], paths: list[Path]) -> Table:
     models = table.columns[MODEL]
     if not (paths[1:] and models.is_in([stem_of(path) for path in paths]).all()):
         return table
-    things = pl.DataFrame({str(at): table.columns[name] for at, name in enumerate(keys)})
+    things = by_position(table.columns[name] for name in keys)
     if things.with_columns(model=models).n_unique() > 1.1 * things.n_unique():
         return table
     return replace(table, columns=table.columns | {MODEL: pl.repeat(UNNAMED_MODEL, table.height, eager=True)})

@@ -13,7 +13,7 @@ from coverlens.engine.core.errors import InputError, UnmatchableError
 from coverlens.engine.core.identity import file_hash
 from coverlens.engine.core.quantiles import MODEL
 from coverlens.engine.core.spec import AddSpec
-from coverlens.engine.core.table import Table
+from coverlens.engine.core.table import Table, by_position
 from coverlens.engine.core.text import counted, exact, listed_names, quoted
 from coverlens.engine.reading.cells import whole_if_possible
 from coverlens.engine.reading.classes import actual_values, as_classes
@@ -38,7 +38,7 @@ class Addition:
 
 def added_rows(run: Run, stack: Stack, new: LaterRows, path: Path, sha256: str, spec: AddSpec) -> Addition:
     about, table = run.about, new.table
-    ordered = pl.DataFrame({str(at): table.columns[name] for at, name in enumerate(sorted(table.columns))})
+    ordered = by_position(table.columns[name] for name in sorted(table.columns))
     content = hashlib.sha256(ordered.sort(ordered.columns).write_csv().encode()).hexdigest()
     keys = row_keys(run, spec.key)
     theirs, ours = _hashes([_column(run, name) for name in keys], [table.columns[name] for name in keys])
@@ -99,7 +99,7 @@ def _column(run: Run, name: str) -> pl.Series:
 
 
 def _hashes(first: list[pl.Series], second: list[pl.Series]) -> tuple[pl.Series, pl.Series]:
-    frames = [pl.DataFrame({str(at): column for at, column in enumerate(side)}) for side in (first, second)]
+    frames = [by_position(side) for side in (first, second)]
     hashes = stacked(frames).hash_rows()
     return hashes.head(frames[0].height), hashes.slice(frames[0].height)
 

@@ -11,7 +11,7 @@ from coverlens.engine.core.flags import setting
 from coverlens.engine.core.names import NONE, column_key, find_column
 from coverlens.engine.core.quantiles import MODEL
 from coverlens.engine.core.spec import ColumnKind, ImportSpec
-from coverlens.engine.core.table import Table
+from coverlens.engine.core.table import Table, by_position
 from coverlens.engine.core.text import listed_names
 from coverlens.engine.reading.forecasts import names
 from coverlens.engine.reading.forecasts.counts import Counts, described
@@ -104,7 +104,7 @@ def _completed(table: Table, keys: Keys, free: list[str]) -> Keys:
 
 
 def _frame(table: Table, columns: Sequence[str]) -> pl.DataFrame:
-    return pl.DataFrame({str(at): table.columns[name] for at, name in enumerate(columns)})
+    return by_position(table.columns[name] for name in columns)
 
 
 def _with(table: Table, name: str, values: pl.Series, kind: ColumnKind, *sources: str) -> Table:

@@ -10,7 +10,7 @@ from coverlens.engine.core.arrays import Ints
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.names import NONE, column_key, resolve_column
 from coverlens.engine.core.spec import ColumnKind
-from coverlens.engine.core.table import Table
+from coverlens.engine.core.table import Table, by_position
 from coverlens.engine.core.text import counted, listed_names
 from coverlens.engine.runs.columns import groupable
 from coverlens.engine.runs.grouping import MAX_GROUPS, MAX_WHOLE_VALUES
@@ -99,7 +99,7 @@ def _choose(
 def beside_keys(table: Table, keys: Sequence[str], names: Sequence[str]) -> list[str]:
     """The keys, and the columns that do not only restate them, as a place's name does its code."""
     sample = table.take(np.arange(0, table.height, table.height // LEVEL_SAMPLE + 1)).columns
-    own = pl.DataFrame({str(at): sample[name] for at, name in enumerate(keys)})
+    own = by_position(sample[name] for name in keys)
     others = [name for name in names if name not in keys and table.kinds[name] != "date"]
 
     def restates(name: str) -> bool:

@@ -15,9 +15,8 @@ from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import counted, listed_names
 from coverlens.engine.reading import ReadResult
 from coverlens.engine.reading.forecasts.counts import described
+from coverlens.engine.reading.forecasts.shaping import OBSERVED
 from coverlens.engine.reading.truth import Question, read_truth
-
-OBSERVED = "observed"
 
 
 def with_truth(read: ReadResult, path: Path, spec: ImportSpec, question: Question) -> tuple[ReadResult, str]:

@@ -10,6 +10,7 @@ from coverlens.engine.audit.unanswered import count_unanswered
 from coverlens.engine.core.arrays import Ints
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.names import column_key, find_column, label_key
+from coverlens.engine.core.table import by_position
 from coverlens.engine.reading.cells import as_text
 from coverlens.engine.runs.columns import follows_outcome, groupable
 from coverlens.engine.runs.grouping import MAX_GROUPS, Grouping, fold_rare, group_column
@@ -102,6 +103,5 @@ def _same_values(first: pl.Series, second: pl.Series) -> bool:
 
 def _keyed(run: Run, columns: list[pl.Series]) -> pl.DataFrame:
     """The held-out rows whose key no other has."""
-    parts = {str(position): column for position, column in enumerate([run.truths(), *columns])}
-    keys = pl.DataFrame(parts)[run.held_out].hash_rows()
+    keys = by_position([run.truths(), *columns])[run.held_out].hash_rows()
     return keys.to_frame("key").with_row_index("row").filter(pl.col("key").is_unique())

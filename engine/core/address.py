@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from coverlens.engine.core.errors import InputError
@@ -20,6 +21,17 @@ def not_a_filter(key: str) -> InputError:
     return InputError(f"“{key}” is not a filter. Write {forms}, joined by &.")
 
 
+# A page has hundreds of links, which differ in one pair or two.
+@lru_cache(maxsize=256)
+def _path_text(path: tuple[str, ...]) -> str:
+    return "/".join(quote(segment, safe="") for segment in path)
+
+
+@lru_cache(maxsize=2048)
+def _pair_text(pair: tuple[str, str]) -> str:
+    return urlencode([pair], safe="(),")
+
+
 @dataclass(frozen=True)
 class Address:
     path: tuple[str, ...] = ()
@@ -33,8 +45,9 @@ class Address:
 
     @property
     def href(self) -> str:
-        path = "/".join(quote(segment, safe="") for segment in self.path)
-        return f"{self.prefix}/{path}{'?' if self.query else ''}{urlencode(self.query, safe='(),')}"
+        return (
+            f"{self.prefix}/{_path_text(self.path)}{'?' if self.query else ''}{'&'.join(map(_pair_text, self.query))}"
+        )
 
     @classmethod
     def of_view(cls, filter: str | None = None, **keys: Value) -> "Address":
@@ -95,7 +108,7 @@ class Address:
         for key, value in changes.items():
             values = [] if value is None else [value] if isinstance(value, str | int | float) else value
             query += [(key, str(each)) for each in values]
-        return replace(self, query=tuple(query))
+        return Address(self.path, tuple(query), self.prefix)
 
     def filtered(self, conditions: Iterable[Filter]) -> "Address":
         """Each condition takes the place of any filter on its column. An empty one removes it."""

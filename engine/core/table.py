@@ -4,7 +4,7 @@ Column names are the user's text, and `pl.col` reads `^a.*$` or `*` as a pattern
 and handled as nameless Series, never selected by name in an expression.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -12,6 +12,11 @@ import polars as pl
 from coverlens.engine.core.arrays import Ints
 from coverlens.engine.core.names import NONE, column_key, resolve_column
 from coverlens.engine.core.spec import ColumnKind
+
+
+def by_position(columns: Iterable[pl.Series]) -> pl.DataFrame:
+    """Named by position, so that no name is read as a pattern."""
+    return pl.DataFrame({str(position): column for position, column in enumerate(columns)})
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import math
 from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from coverlens.engine.core.errors import TooFewRowsError
 from coverlens.engine.core.text import level_text
 
 
+@lru_cache(maxsize=64)
 def miss_rate(level: float) -> float:
     """α, without the rounding error of `1 - level`."""
     return float(1 - Fraction(str(level)))

@@ -6,6 +6,8 @@ from typing import Any
 import orjson
 import polars as pl
 
+from coverlens.engine.core.table import by_position
+
 CSV_BATCH_CELLS = 2_000_000
 FORMULA_START = r"^\s*[=+\-@\t\r]"
 
@@ -21,7 +23,7 @@ def csv_chunks(frames: pl.DataFrame | Iterable[pl.DataFrame]) -> Iterator[bytes]
         if not position:
             yield _header(frame)
         # Each batch costs a little for every column, so text is made safe beforehand.
-        safe = pl.DataFrame({str(i): _as_text(column.alias("")) for i, column in enumerate(frame)})
+        safe = by_position(_as_text(column.alias("")) for column in frame)
         for batch in safe.iter_slices(max(1, CSV_BATCH_CELLS // frame.width)):
             yield batch.write_csv(include_header=False, datetime_format="%Y-%m-%d %H:%M:%S%.f").encode()
 

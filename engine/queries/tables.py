@@ -7,6 +7,7 @@ import polars as pl
 from coverlens.engine.audit import coverage
 from coverlens.engine.audit.chances import chances_by_group, is_foreseen, reliability, shown_groups
 from coverlens.engine.audit.classes import confusion
+from coverlens.engine.audit.deciles import by_decile
 from coverlens.engine.audit.fan import fan
 from coverlens.engine.audit.folds import fold_spread
 from coverlens.engine.audit.methods import compare_methods
@@ -51,7 +52,7 @@ def overview(context: RunContext) -> pl.DataFrame:
 
 def deciles(context: RunContext) -> pl.DataFrame:
     """`by`, `decile`, `range` and figures."""
-    return coverage.by_decile(context.selection)
+    return by_decile(context.selection)
 
 
 def subgroups(context: RunContext) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.names import find_column
 from coverlens.engine.core.quantiles import MEDIAN, MODEL, ends_of, levels_among, quantile_in, quantile_name
+from coverlens.engine.core.table import by_position
 from coverlens.engine.core.text import level_text, listed
 from coverlens.engine.intervals.bounds import Bounds
 from coverlens.engine.intervals.weighted_score import score_parts
@@ -66,7 +67,7 @@ class Backtest:
         """For each row, a number that it shares with the other models' forecasts of the same thing."""
         about = self.run.about
         names = [name for name in (about.time, about.horizon or about.origin, *about.series) if name in about.columns]
-        keys = pl.DataFrame({str(at): self.run.column(str(name)) for at, name in enumerate([MODEL, *names])})
+        keys = by_position(self.run.column(str(name)) for name in [MODEL, *names])
         # Rows that the keys do not tell apart are paired in their order.
         keys = keys.with_columns(pl.int_range(pl.len()).over(keys.columns).alias("0"))
         return keys.with_row_index().select(pl.first("index").over(keys.columns)).to_series().to_numpy()

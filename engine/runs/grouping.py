@@ -13,6 +13,7 @@ OTHER = "(other)"
 MAX_GROUPS = 200
 MAX_WHOLE_VALUES = 100
 BINS = 10
+BLOCK = 32_768
 MAX_MONTHS = 36
 PERIODS = {"year": "%Y", "month": "%Y-%m"}
 
@@ -82,9 +83,12 @@ def quantile_cuts(ordered: Floats, bins: int) -> Floats:
 
 
 def bin_codes(values: Floats, cuts: Floats) -> Ints:
+    """For a few cuts, several times faster than a binary search. Each block stays in the processor's cache."""
     codes = np.zeros(len(values), dtype=np.uint8)
-    for cut in cuts:  # for a few cuts, several times faster than a binary search
-        codes += (values > cut).view(np.uint8)
+    for start in range(0, len(values), BLOCK):
+        block, own = values[start : start + BLOCK], codes[start : start + BLOCK]
+        for cut in cuts:
+            own += (block > cut).view(np.uint8)
     return codes
 
 

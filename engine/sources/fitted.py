@@ -23,6 +23,7 @@ from coverlens.engine.sources.calibrating import calibration, calibration_column
 from coverlens.engine.sources.source import Ability, BoundsRule, Source
 
 NO_MODELS = "needs the fold models, which the first release did not store. Run the same file again to get them."
+ALIKE_OUT_OF_FOLD = {"cv-plus", "pooled", "split-cqr"}
 DISK_CACHE_ROWS = 20_000  # below this, computing a result is about as quick as fetching it
 
 
@@ -86,6 +87,10 @@ class Fitted(Source):
         rows = np.arange(len(folds)) + self.run.about.rows_audited
         return rows, training_bounds(self.run, rule)[0].covers(self.baseline())
 
+    def searched_as(self, rule: BoundsRule) -> BoundsRule:
+        is_alike = {rule.method, self.run.about.method} <= ALIKE_OUT_OF_FOLD
+        return replace(rule, method=self.run.about.method) if is_alike else rule
+
     def baseline(self) -> Floats:
         return self.run.actual()[self.run.training]
 
@@ -99,9 +104,11 @@ class Fitted(Source):
         run = self.run
         if rule.method != "cv-plus" or not run.cache or run.about.rows_audited < DISK_CACHE_ROWS:
             return held_out_answers(run.fits(), calibration(run, rule))
-        lower, upper, repaired = run.cache.array(
-            run.query_key(rule), lambda: held_out_answers(run.fits(), calibration(run, rule)).frame().to_numpy().T
-        )
+
+        def compute() -> Floats:
+            return np.stack([each.to_numpy() for each in held_out_answers(run.fits(), calibration(run, rule)).frame()])
+
+        lower, upper, repaired = run.cache.array(run.query_key(rule), compute)
         return Bounds(lower, upper, repaired.astype(bool))
 
 

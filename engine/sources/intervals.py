@@ -48,9 +48,13 @@ class IntervalOutcomes(Outcomes):
         tail = self.alpha / sum(self.ends)
 
         def score(lower: Floats, upper: Floats) -> Floats:
+            total = np.zeros(len(self.actual))
             with np.errstate(invalid="ignore"):
-                losses = _pinball(lower - self.actual, tail), _pinball(self.actual - upper, tail)
-                total = np.add.reduce([loss for loss, is_end in zip(losses, self.ends, strict=True) if is_end]) / tail
+                if self.ends[0]:
+                    total += _pinball(lower - self.actual, tail)
+                if self.ends[1]:
+                    total += _pinball(self.actual - upper, tail)
+            total /= tail
             return total if self.unbounded is None else np.where(self.unbounded, np.nan, total)
 
         return score(self.bounds.lower, self.bounds.upper), score(*np.quantile(baseline, [tail, 1 - tail]))
@@ -75,7 +79,8 @@ class IntervalOutcomes(Outcomes):
 
     def ranking(self, kind: str, measures: pl.DataFrame) -> Floats:
         if kind == "predicted":
-            return ((measures["lower"] + measures["upper"]) / 2).to_numpy()
+            middles = measures["lower"].to_numpy() + measures["upper"].to_numpy()
+            return np.multiply(middles, 0.5, out=middles)
         # Equal widths differ in their last digits, by the rounding of their bounds.
         widths, least, most = measures["size"], *measures.select(low=pl.min("size"), high=pl.max("size")).row(0)
         if most is not None and most - least <= ONE_WIDTH * most:
@@ -101,5 +106,7 @@ def sides(actual: Floats, bounds: Bounds) -> Ints:
 
 
 def _pinball(beyond: Floats, tail: float) -> Floats:
-    """A bound's loss, given how far outside it the true value lies."""
-    return np.maximum(beyond, 0) - tail * beyond
+    """A bound's loss, given how far outside it the true value lies. That array is used up."""
+    loss = np.maximum(beyond, 0)
+    loss -= np.multiply(beyond, tail, out=beyond)
+    return loss

@@ -132,6 +132,10 @@ class Source(ABC):
         name = rule.calibrate
         return Remedied(f"Calibrating by {name}", replace(rule, calibrate=None), [name]) if name else None
 
+    def searched_as(self, rule: BoundsRule) -> BoundsRule:
+        """The rule itself, or one under which the same rows are searched and covered."""
+        return rule
+
     def familiar(self) -> slice:
         """The rows that later ones should resemble."""
         return slice(None)

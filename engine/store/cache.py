@@ -45,7 +45,10 @@ class Cache:
 
     def set(self, key: str, value: bytes) -> None:
         with self._forgiving():
-            self._disk().set(key, _checksum(value) + value)
+            whole = _checksum(value) + value
+            # diskcache writes bytes to a file line by line, and a stream in large pieces.
+            is_large = len(whole) > 1 << 20
+            self._disk().set(key, io.BytesIO(whole) if is_large else whole, read=is_large)
 
     def count(self, key: str, step: int, expire: float) -> int:
         """Adds to a counter that all processes share. 0 if the cache cannot be used."""
