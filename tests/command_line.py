@@ -22,7 +22,7 @@ FORKS.set_forkserver_preload(
 def run_forked(arguments, variables, cwd):
     with tempfile.TemporaryDirectory() as folder:
         files = Path(folder, "out"), Path(folder, "err")
-        child = FORKS.Process(target=_main, args=(arguments, variables, cwd or os.getcwd(), files))
+        child = FORKS.Process(target=_main, args=(arguments, variables, cwd or Path.cwd(), files))
         child.start()
         child.join(300)
         child.kill()
