@@ -20,6 +20,7 @@ from coverlens.engine.reading.expressions import derive_columns, rename_columns,
 from coverlens.engine.reading.files import load_sheet
 from coverlens.engine.reading.missing_codes import question_codes
 from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.parallel import in_parallel
 from coverlens.engine.reading.schema import ColumnSchema
 from coverlens.engine.reading.sheet import Sheet, check_size
 from coverlens.engine.reading.stacking import aligned
@@ -89,9 +90,15 @@ def understand_sheets(
     names = list(contexts[0].sheet.columns)
     dropped = {found for name in getattr(reading, "drop", ()) if (found := find_column(name, names))}
     settings = _column_settings(names, reading, numbers, keep, dropped)
-    for name, asked in settings.items():
-        values, learned[name] = _stacked_column(name, asked, contexts, notes)
-        columns[name] = values.rechunk()
+
+    def understood(name: str) -> tuple[pl.Series, ColumnSchema, Notes]:
+        values, schema = _stacked_column(name, settings[name], contexts, own := Notes())
+        # NumPy needs numbers in one piece. Text is left as it is, which saves a copy of it.
+        return values if values.dtype == pl.String else values.rechunk(), schema, own
+
+    for name, (values, schema, own) in zip(settings, in_parallel(understood, settings), strict=True):
+        columns[name], learned[name] = values, schema
+        notes.absorb(own)
     kinds = {name: column.kind for name, column in learned.items()}
     if reading.filter:
         passing = rows_passing(reading.filter, Table(columns, kinds))

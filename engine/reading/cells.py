@@ -1,6 +1,7 @@
 """What every kind of column needs: missing-value markers, samples, and work on distinct values."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import polars as pl
 
@@ -50,9 +51,14 @@ def positions(column: pl.Series, distinct: pl.Series) -> pl.Series:
 
 def whole_if_possible(numbers: pl.Series) -> pl.Series:
     """Int64 for whole numbers, so that 12 and 12.0 are the same data however the file spells them."""
-    if numbers.dtype.is_float() and ((numbers == numbers.floor()) & (numbers.abs() <= 2**53)).all():
-        return numbers.cast(pl.Int64)
-    return numbers
+    if not numbers.dtype.is_float() or largest_size(numbers) > 2**53:
+        return numbers
+    is_whole = all((part == part.floor()).all() for part in (numbers.head(100), numbers))
+    return numbers.cast(pl.Int64) if is_whole else numbers
+
+
+def largest_size(numbers: pl.Series) -> float:
+    return max(abs(cast(float, end or 0)) for end in (numbers.min(), numbers.max()))
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -94,6 +100,10 @@ def standard(column: pl.Series) -> pl.Series:
     if dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
     if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Time):
-        text = column.cast(pl.String).str.strip_chars()
-        return nulled(text, text == "")
+        return stripped(column.cast(pl.String))
     return blanks(len(column))
+
+
+def stripped(text: pl.Series) -> pl.Series:
+    text = text.str.strip_chars()
+    return nulled(text, text == "")

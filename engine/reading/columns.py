@@ -15,6 +15,7 @@ from coverlens.engine.reading import dates
 from coverlens.engine.reading.cells import (
     PLACEHOLDERS,
     as_text,
+    blanks,
     commonest,
     filled,
     sample,
@@ -71,9 +72,13 @@ def understand(
         return written(), ColumnSchema()
     is_index, known = name in parts[0][1].sheet.index, asked.known
     is_judged = not (asked.is_kept or asked.kind or known)
-    reason = (column.objection or why_useless(name, values, len(parts[0][0]), is_index)) if is_judged else None
+    labels = values.unique().drop_nulls() if kind == "category" else blanks(0)
+    reason = None
+    if is_judged:
+        reason = column.objection or why_useless(name, values, len(labels), len(parts[0][0]), is_index)
     if kind == "category" and not reason:
-        values, column.decided["labels"] = merge_spellings(name, values, column.notes, known.labels if known else [])
+        earlier = known.labels if known else []
+        values, column.decided["labels"] = merge_spellings(name, values, labels, column.notes, earlier)
         reason = CONSTANT if is_judged and is_constant(values) else None
     if reason:
         notes.about(name, reason)

@@ -2,20 +2,26 @@
 
 import io
 from codecs import BOM_UTF8
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from functools import partial
 from itertools import islice
+from typing import IO
 
 import chardet
 
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.flags import setting
 from coverlens.engine.core.text import quoted
+from coverlens.engine.reading.blocks import Text, count_of, whole_lines, whole_rows
 from coverlens.engine.reading.content import Content
 from coverlens.engine.reading.notes import Notes
 from coverlens.engine.reading.sheet import check_size
 from coverlens.engine.reading.unsupported import SAVE_AS
 
+Source = Callable[[], AbstractContextManager[IO[bytes]]]
+
+SURVEYED_BYTES, PARSED_BYTES = 1 << 16, 1 << 22
 MOST_LINES_IN_A_CELL = 1_000
 PREVIEW_BYTES = 4_000_000
 LONGEST_PREVIEW_LINE = 100_000
@@ -26,16 +32,70 @@ ENCODINGS = (
 )
 
 
-def read_text(content: Content, encoding: str | None, notes: Notes, lines: int | None) -> bytes:
+def read_text(content: Content, encoding: str | None, notes: Notes, lines: int | None) -> Text:
     """With `lines`, only a start of the file that has at least so many."""
-    text = _as_utf8(_first_lines(content, lines) if lines else content.whole(), content.name, encoding, notes)
-    if b"\r" in text:
-        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    check_size(content.name, rows=text.count(b"\n", 0, -1))
-    return text.replace(b"\0", b"") if b"\0" in text else text
+    file = content.name
+    source: Source = content.open
+    if lines or content.is_packed:
+        source = partial(io.BytesIO, _first_lines(content, lines) if lines else content.whole())
+    else:
+        check_size(file, unpacked_bytes=content.path.stat().st_size)
+    telling, rows = _survey(source)
+    if (skipped := _bytes_before_utf8(telling, file, encoding)) is None:
+        with source() as stream:
+            source, skipped = partial(io.BytesIO, _as_utf8(stream.read(), file, encoding, notes)), 0
+        rows = _survey(source)[1]
+    check_size(file, rows=rows)
+
+    def blocks() -> Generator[bytes]:
+        with source() as stream:
+            stream.seek(skipped)
+            yield from whole_rows(map(_with_plain_ends, whole_lines(stream, PARSED_BYTES)))
+
+    with closing(blocks()) as first:
+        return Text(next(first, b""), lambda: islice(blocks(), 1, None))
 
 
-def text_blocks(content: Content, encoding: str | None, notes: Notes, size: int) -> Iterator[tuple[bytes, bool]]:
+def _survey(source: Source) -> tuple[bytes | None, int]:
+    """The blocks that tell the encoding, if all of it could be UTF-8, and the number of lines below the first."""
+    telling: bytes | None = b""
+    ends, block = 0, b""
+    with source() as stream:
+        for block in whole_lines(stream, SURVEYED_BYTES):
+            ends += _line_ends(block)
+            if telling is not None and (b"\0" in block or not _is_utf8(block)):
+                telling = None
+            elif telling is not None and (not telling or (not block.isascii() and telling.isascii())):
+                telling += block
+    return telling, ends - block.endswith((b"\n", b"\r"))
+
+
+def _line_ends(block: bytes) -> int:
+    return count_of(b"\n", block) + (count_of(b"\r", block) - block.count(b"\r\n") if b"\r" in block else 0)
+
+
+def _is_utf8(block: bytes) -> bool:
+    try:
+        return block.isascii() or bool(block.decode())
+    except UnicodeDecodeError:
+        return False
+
+
+def _bytes_before_utf8(telling: bytes | None, file: str, named: str | None) -> int | None:
+    """The length of the byte-order mark, if taking that off is all that decoding would do."""
+    with suppress(InputError):
+        if telling and telling.endswith(text := _as_utf8(telling, file, named, Notes())):
+            return len(telling) - len(text)
+    return None
+
+
+def _with_plain_ends(block: bytes) -> bytes:
+    if b"\r" in block:
+        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return block.replace(b"\0", b"") if b"\0" in block else block
+
+
+def text_blocks(content: Content, encoding: str | None, notes: Notes, size: int) -> Iterator[tuple[Text, bool]]:
     """The text in blocks of whole rows, of which the last is marked and is never a mere remnant."""
     with content.open() as stream:
         starts = iter(lambda: b"".join(stream.readlines(size)), b"")
@@ -58,9 +118,9 @@ def text_blocks(content: Content, encoding: str | None, notes: Notes, size: int)
 
         current = block()
         while len(following := block()) >= size:
-            yield current, False
+            yield Text(current), False
             current = following
-        yield current + following, True
+        yield Text(current + following), True
 
 
 def _first_lines(content: Content, count: int) -> bytes:

@@ -7,14 +7,15 @@ import polars as pl
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.limits import MAX_MAGNITUDE
 from coverlens.engine.core.text import counted, quoted
-from coverlens.engine.reading.cells import filled, nulled
+from coverlens.engine.reading.cells import filled, largest_size, nulled
 from coverlens.engine.reading.notes import Notes
 
 
 def computable(name: str, values: pl.Series, is_outcome: bool, notes: Notes) -> pl.Series:
     """Programs write their largest number for “no limit”, so it is infinite. Only an outcome may stay infinite."""
-    if not values.dtype.is_float() or not (extreme := values.abs() > MAX_MAGNITUDE).any():
+    if not values.dtype.is_float() or largest_size(values) <= MAX_MAGNITUDE:
         return values
+    extreme = values.abs() > MAX_MAGNITUDE
     huge = values.filter(extreme & values.is_finite())
     if is_outcome and huge.abs().n_unique() > max(2, filled(values) / 10):
         raise InputError(

@@ -96,6 +96,7 @@ def _load(content: Content, kind: Format, reading: Reading, notes: Notes, sample
     if kind != "text":
         return load_columnar(content, kind, notes, sample_rows)
     text = read_text(content, reading.encoding, notes, sample_rows and sample_rows + HEAD_ROWS)
-    refuse_unsupported(content.name, text[:START_BYTES])  # A byte-order mark hides a signature.
-    load = load_json_lines if JSON_LINES.match(text) else load_delimited
-    return load(content.name, text, notes, sample_rows)
+    refuse_unsupported(content.name, text.start[:START_BYTES])  # A byte-order mark hides a signature.
+    if JSON_LINES.match(text.start):
+        return load_json_lines(content.name, b"".join(text), notes, sample_rows)
+    return load_delimited(content.name, text, notes, sample_rows)

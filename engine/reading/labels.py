@@ -9,24 +9,26 @@ from coverlens.engine.reading.notes import Notes
 _YES_AND_NO = {"true": "yes", "false": "no"}
 
 
-def merge_spellings(name: str, text: pl.Series, notes: Notes, known: list[str]) -> tuple[pl.Series, list[str]]:
+def merge_spellings(
+    name: str, text: pl.Series, distinct: pl.Series, notes: Notes, known: list[str]
+) -> tuple[pl.Series, list[str]]:
     """Labels that differ only in case or spaces take their known spelling, or else their commonest. Gives those too."""
-    labels = value_counts(text)
-    if (labels["value"].str.normalize("NFC") != labels["value"]).any():  # macOS stores accents as separate characters
-        return merge_spellings(name, text.str.normalize("NFC"), notes, known)
-    earlier = pl.DataFrame({"value": known, "rows": [len(text) + 1] * len(known)}, schema=labels.schema)
-    labels = pl.concat([earlier, labels]).unique("value", keep="first")
+    if ((composed := distinct.str.normalize("NFC")) != distinct).any():  # macOS stores accents as separate characters
+        return merge_spellings(name, text.replace(distinct, composed), composed.unique(), notes, known)
+    labels = pl.concat([pl.Series(known, dtype=pl.String), distinct]).unique().to_frame("value")
     key = pl.col("value").str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
     labels = labels.with_columns(key=key)
     if labels["key"].is_in([*_YES_AND_NO, *_YES_AND_NO.values()]).all():
         labels = labels.with_columns(pl.col("key").replace(_YES_AND_NO))
-    variants = labels.filter(pl.col("key").is_duplicated()).sort("rows", "value", descending=[True, False])
+    variants = labels.filter(pl.col("key").is_duplicated())
+    if variants.is_empty():
+        return text, labels["value"].sort().to_list()
+    rows = pl.when(pl.col("value").is_in(known)).then(len(text) + 1).otherwise("rows")
+    variants = variants.join(value_counts(text), on="value", how="left").sort(rows, "value", descending=[True, False])
     changes = variants.with_columns(usual=pl.col("value").first().over("key")).filter(
         pl.col("value") != pl.col("usual")
     )
     spellings = labels.join(changes, on="value", how="anti")["value"].sort().to_list()
-    if changes.is_empty():
-        return text, spellings
     detail = f"{quoted(changes['value'][0])} with {quoted(changes['usual'][0])}"
     if changes.height > 1:
         detail += f" and {changes.height - 1:,} more"

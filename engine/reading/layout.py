@@ -3,7 +3,7 @@
 import polars as pl
 
 from coverlens.engine.core.errors import InputError
-from coverlens.engine.reading.cells import filled, standard
+from coverlens.engine.reading.cells import filled
 from coverlens.engine.reading.header import Header
 from coverlens.engine.reading.notes import Notes
 from coverlens.engine.reading.rows import data_rows, without_overlong_rows
@@ -19,8 +19,8 @@ def table_under(
     sample_rows: int | None,
     is_last: bool = True,
 ) -> Sheet:
-    """The grid is emptied, to free its memory."""
-    frame = pl.DataFrame([standard(grid.pop(0)).rename(str(position)) for position in range(len(grid))])
+    """The grid's cells are stripped, and null if empty. It is emptied, to free its memory."""
+    frame = pl.DataFrame([grid.pop(0).rename(str(position)) for position in range(len(grid))])
     body = without_overlong_rows(file, frame.slice(header.start), len(header.names), header.start, notes)
     body = data_rows(file, body, header.names, notes, sample_rows, is_last)
     if not body.height:

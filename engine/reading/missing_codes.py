@@ -1,7 +1,9 @@
 """Numbers such as −999 that probably stand for “no value”, though nobody declared them."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -49,6 +51,9 @@ def question_codes(
 
 def _codes(column: pl.Series, sign: int) -> dict[float, int]:
     """The codes at the top of the column, or with a `sign` of −1 at its bottom, with their counts."""
+    end = cast(float | None, column.max() if sign > 0 else column.min())
+    if end is None or (math.isfinite(end) and not _is_memorable(float(end))):
+        return {}
     rest = column.filter(column.is_finite()).cast(pl.Float64).to_numpy() * sign
     outermost: dict[float, int] = {}
     codes: dict[float, int] = {}

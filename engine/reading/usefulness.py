@@ -43,8 +43,8 @@ def is_constant(values: pl.Series) -> bool:
     )
 
 
-def why_useless(name: str, values: pl.Series, first_file_rows: int, is_index: bool) -> str | None:
-    """The note that explains why to leave the column out, if there is a reason."""
+def why_useless(name: str, values: pl.Series, labels: int, first_file_rows: int, is_index: bool) -> str | None:
+    """The note that explains why to leave the column out, if there is a reason. Text has so many `labels`."""
     if not filled(values):
         return EMPTY
     if is_constant(values):
@@ -55,7 +55,7 @@ def why_useless(name: str, values: pl.Series, first_file_rows: int, is_index: bo
         return IDENTIFIER if is_index or _SAVED_INDEX.fullmatch(name) or _numbers_rows(name, first) else None
     if values.dtype != pl.String or len(first) < 2:
         return None
-    distinct_share = first.n_unique() / len(first)
+    distinct_share = (labels if len(first) == filled(values) else first.n_unique()) / len(first)
     if distinct_share <= 0.5:
         return None
     if names_a_key(name) and distinct_share > 0.9:

@@ -41,7 +41,7 @@ def load_workbook(content: Content, reading: Reading, notes: Notes, sample_rows:
         main = max(sheets, key=_importance)
         check_size(file, rows=main.total_height - 1, columns=main.width)
         exact = book.load_sheet(main.name, header_row=None, dtypes="float", n_rows=limit)
-        grid = list(map(_cells, main.to_polars().get_columns(), exact.to_polars().get_columns()))
+        grid = list(map(standard, map(_cells, main.to_polars(), exact.to_polars())))
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, fastexcel.FastExcelError):
         raise InputError(
             f"{file} is damaged, has a password, or is an archive or Office document and not a workbook. "
@@ -51,7 +51,7 @@ def load_workbook(content: Content, reading: Reading, notes: Notes, sample_rows:
         notes.say(
             f"Of the {len(names)} sheets in {file}, the largest was read, {quoted(main.name)}; “sheet” chooses another."
         )
-    head = list(zip(*(standard(column.head(HEAD_ROWS)) for column in grid), strict=True))
+    head = list(zip(*(column.head(HEAD_ROWS) for column in grid), strict=True))
     return table_under(file, find_header(file, head, notes), grid, "workbook", notes, sample_rows)
 
 
