@@ -9,6 +9,7 @@ import polars as pl
 from coverlens.engine.core.arrays import Ints
 from coverlens.engine.core.spec import DataSpec
 from coverlens.engine.core.table import Table
+from coverlens.engine.reading.cells import row_hashes
 
 IDENTIFYING = 0.9
 
@@ -40,8 +41,8 @@ def find_clusters(table: Table, features: Sequence[str], target: str, spec: Data
 
 def find_copies(table: Table, inputs: Sequence[str], target: str, spec: DataSpec) -> Clusters:
     outcome, hashed = table.columns[target], _hashes(table, inputs)
-    rows = pl.DataFrame({"inputs": hashed, "outcome": outcome}).hash_rows()
-    repeats = table.height - rows.n_unique()
+    rows = row_hashes([hashed, outcome])
+    repeats = table.height - _distinct(rows)
     if not repeats:
         return Clusters(None, [])
     opening = f"{repeats:,} {'rows repeat' if repeats > 1 else 'row repeats'} another row exactly"
@@ -50,7 +51,7 @@ def find_copies(table: Table, inputs: Sequence[str], target: str, spec: DataSpec
         return Clusters(None, [note], ignored_copies=_first_row_of_equal(rows))
     if spec.duplicates == "auto":
         shuffled = outcome.gather(np.random.default_rng(spec.seed).permutation(table.height))
-        by_chance = table.height - pl.DataFrame({"inputs": hashed, "outcome": shuffled}).hash_rows().n_unique()
+        by_chance = table.height - _distinct(row_hashes([hashed, shuffled]))
         if by_chance >= repeats / 2:
             note = f"{opening}, but chance alone gives {by_chance:,} repeats, so they are treated as independent."
             return Clusters(None, [note])
@@ -67,14 +68,20 @@ def identify_rows(table: Table, names: Sequence[str], outcomes: Sequence[str]) -
     if not names:
         return False
     alone = _hashes(table, names)
-    distinct = alone.n_unique()
-    return distinct >= IDENTIFYING * table.height or distinct >= IDENTIFYING * (
-        pl.DataFrame({"alone": alone, "outcomes": _hashes(table, outcomes)}).hash_rows().n_unique()
+    distinct = _distinct(alone)
+    return distinct >= IDENTIFYING * table.height or distinct >= IDENTIFYING * _distinct(
+        row_hashes([alone, _hashes(table, outcomes)])
     )
 
 
 def _hashes(table: Table, names: Sequence[str]) -> pl.Series:
-    return pl.DataFrame({str(position): table.columns[name] for position, name in enumerate(names)}).hash_rows()
+    return row_hashes([table.columns[name] for name in names])
+
+
+def _distinct(hashes: pl.Series) -> int:
+    """Sorting is several times faster than a hash table that outgrows the processor's cache."""
+    ordered = np.sort(hashes.to_numpy())
+    return len(ordered) - int(np.count_nonzero(ordered[1:] == ordered[:-1]))
 
 
 def _first_row_of_equal(values: pl.Series) -> Ints:

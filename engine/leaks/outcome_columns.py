@@ -12,6 +12,7 @@ from itertools import compress
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
 from coverlens.engine.core.arrays import Floats, Ints
 from coverlens.engine.core.table import Table
@@ -21,7 +22,7 @@ from coverlens.engine.leaks.formulas import FormulaSearch, exact_sum
 from coverlens.engine.leaks.identities import MOST_FORMULAS, TARGET_STEPS
 from coverlens.engine.leaks.outcome_names import is_yes_or_no, letter_words, names_an_outcome
 from coverlens.engine.leaks.rounding import Written
-from coverlens.engine.leaks.sample import FEWEST_ROWS, finite, floats, rank_correlation, ranks, sample_rows
+from coverlens.engine.leaks.sample import FEWEST_ROWS, finite, floats, level_ranks, rank_correlation, ranks, sample_rows
 from coverlens.engine.leaks.steps import FLAG_LEVELS, Steps, steps
 from coverlens.engine.leaks.suspects import by_suspicion, is_total
 
@@ -35,6 +36,12 @@ LOOSE = 0.5
 
 
 def follow_the_error(table: Table, names: Sequence[str], actual: Floats, bounds: Bounds) -> list[str]:
+    # The matrices are small, and threads that wait for each other on a busy machine take many times as long.
+    with threadpool_limits(1, "blas"):
+        return _follow_the_error(table, names, actual, bounds)
+
+
+def _follow_the_error(table: Table, names: Sequence[str], actual: Floats, bounds: Bounds) -> list[str]:
     outside = excess(actual, bounds.lower, bounds.upper)
     missed, rows = outside > 0, _telling_rows(outside)
     ends = Written.of(bounds.lower[rows]), Written.of(bounds.upper[rows])
@@ -134,13 +141,15 @@ class _Judge:
         codes, sizes = np.unique(view[known], return_inverse=True, return_counts=True)[1:]
         if len(sizes) < 2 or (not is_ordered and len(sizes) > min(MOST_BANDS, len(codes) / 4)):
             return
-        ranked, present = self._ranked
+        ranked, present, pattern = self._ranked
         if is_ordered:
-            own = np.nan_to_num(ranks(view))
-            slopes = own @ ranked / (own**2 @ present).clip(1e-9)
+            own = np.zeros(len(view))
+            own[known] = level_ranks(sizes)[codes]
+            slopes = own @ ranked / (own**2 @ present)[pattern].clip(1e-9)
             agreement = np.abs(slopes)
         else:
-            means = _level_sums(codes, ranked[known]) / _level_sums(codes, present[known]).clip(1)
+            members = csr_array((np.ones(len(codes)), (codes, np.flatnonzero(known))), (len(sizes), len(view)))
+            means = members @ ranked / (members @ present)[:, pattern].clip(1)
             shares = sizes / sizes.sum()
             agreement = np.sqrt(12 * (shares @ means**2) / (1 - (shares**3).sum()))
         # Missing values can push an agreement past the 1 of an exact function.
@@ -151,9 +160,13 @@ class _Judge:
                 yield self.measures[best], rising
 
     @cached_property
-    def _ranked(self) -> tuple[Floats, Floats]:
-        ranked = np.column_stack([ranks(measure.values) for measure in self.measures])
-        return np.nan_to_num(ranked), np.isfinite(ranked).astype(float)
+    def _ranked(self) -> tuple[Floats, Floats, Ints]:
+        """The measures' ranks, the few patterns of rows in which they have a value, and each one's pattern."""
+        ranked = np.array([ranks(measure.values) for measure in self.measures])
+        present = np.isfinite(ranked)
+        keys = [bytes(bits) for bits in np.packbits(present, axis=1)]
+        _, firsts, pattern = np.unique(keys, return_index=True, return_inverse=True)
+        return np.nan_to_num(ranked).T.copy(), present[firsts].T.astype(float, order="C"), pattern
 
     @cached_property
     def _position(self) -> Floats:
@@ -170,11 +183,6 @@ class _Judge:
         errors = forecasts.error[forecasts.missed]
         is_two_sided = (errors < 0).any() and (errors > 0).any()
         return bool(is_two_sided) and steps(forecasts.missed + 0 * values, outside.values, outside.slack) is Steps.CUT
-
-
-def _level_sums(codes: Ints, matrix: Floats) -> Floats:
-
-    return csr_array((np.ones(len(codes)), (codes, np.arange(len(codes))))) @ matrix
 
 
 def _disagreement(rising: Floats, measure: Floats) -> float:

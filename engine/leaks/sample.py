@@ -25,8 +25,15 @@ def finite(values: Floats) -> Floats:
 
 def ranks(values: Floats) -> Floats:
     """From −0.5 to 0.5 with a mean of 0. Ties share a rank, and NaN has none."""
-    known = pl.Series(values, nan_to_null=True)
-    return (known.rank().cast(pl.Float64).to_numpy() - 0.5) / max(1, known.count()) - 0.5
+    known, ranked = ~np.isnan(values), np.full(len(values), np.nan)
+    codes, sizes = np.unique(values[known], return_inverse=True, return_counts=True)[1:]
+    ranked[known] = level_ranks(sizes)[codes]
+    return ranked
+
+
+def level_ranks(sizes: Ints) -> Floats:
+    """The `ranks` of distinct values in rising order, given how many rows have each."""
+    return (np.cumsum(sizes) - sizes / 2) / max(1, sizes.sum()) - 0.5
 
 
 def rank_correlation(first: Floats, second: Floats) -> float:

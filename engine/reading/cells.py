@@ -14,6 +14,7 @@ MISSING_MARKERS = (
 PLACEHOLDERS = ("none", "nil", "unknown", "missing", "not available", "tbd", "tba", "n.d.", "nd", "error")
 """Labels in a category, and missing among numbers."""
 SAMPLE_SIZE = 200
+HASHED_CELLS = 1 << 20
 
 
 def nulled(column: pl.Series, unwanted: pl.Series) -> pl.Series:
@@ -47,6 +48,13 @@ def positions(column: pl.Series, distinct: pl.Series) -> pl.Series:
     """Where each row's value stands in `distinct`, to gather what was worked out once for that value."""
     places = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
     return column.replace_strict(distinct, places, default=None, return_dtype=pl.UInt32)
+
+
+def row_hashes(columns: Sequence[pl.Series]) -> pl.Series:
+    """A slice at a time, because Polars first copies what it hashes."""
+    frame = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
+    parts = list(frame.iter_slices(HASHED_CELLS // max(1, frame.width))) or [frame]
+    return pl.concat([part.hash_rows() for part in parts], rechunk=True)
 
 
 def whole_if_possible(numbers: pl.Series) -> pl.Series:

@@ -40,8 +40,8 @@ def follows_outcome(run: Run, name: str) -> bool:
 
 @memoized
 def levels(run: Run, name: str) -> Grouping:
-    column, period = groupable(run.about.columns)[name]
-    return group_column(run.column(column), period, rough=bool(run.about.smallest_group))
+    column, period = (name, None) if name in run.about.columns else groupable(run.about.columns)[name]
+    return group_column(run.stored_column(column), period, rough=bool(run.about.smallest_group))
 
 
 @memoized

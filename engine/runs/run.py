@@ -141,7 +141,11 @@ class Run:
 
     @memoized
     def column(self, name: str) -> pl.Series:
-        return self.record.frame("rows", list(self.about.columns).index(name)).to_series().alias("").rechunk()
+        return self.stored_column(name).rechunk()
+
+    def stored_column(self, name: str) -> pl.Series:
+        """Neither copied into one piece nor kept, for those who go through it once."""
+        return self.record.frame("rows", list(self.about.columns).index(name)).to_series().alias("")
 
     def columns(self, names: Set[str]) -> dict[str, pl.Series]:
         """Each read parses the metadata of every column, so most of a wide table is read in one go."""
