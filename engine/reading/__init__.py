@@ -1,6 +1,6 @@
 """Files as people save them, read into a table whose columns are understood. docs/data.md describes the rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
@@ -52,20 +52,20 @@ def read_table(
     file are understood, and such a code is only noted.
     """
     notes = Notes()
-    loaded = [load_sheet(path, reading, notes, sample_rows) for path in paths]
-    sheets = [_derived(_context(each, loaded, reading, notes, sample_rows), not at) for at, each in enumerate(loaded)]
-    del loaded  # so that the columns which were replaced are freed
+    loaded = (load_sheet(path, reading, notes, sample_rows) for path in paths)
+    sheets = list(derived(loaded, reading, notes, sample_rows))
     return understand_sheets(sheets, reading, notes, numbers, keep, outcomes, sample_rows)
 
 
-def load_derived(path: Path, reading: Reading, notes: Notes, sample_rows: int | None, is_first: bool = True) -> Sheet:
-    """With the columns that the settings derive and rename."""
-    sheet = load_sheet(path, reading, notes, sample_rows)
-    return _derived(_context(sheet, [], reading, notes, sample_rows), is_first)
+def derived(loaded: Iterable[Sheet], reading: Reading, notes: Notes, sample_rows: int | None = None) -> Iterator[Sheet]:
+    """With the columns that the settings derive and rename.
 
-
-def _derived(context: Context, is_first: bool) -> Sheet:
-    return rename_columns(derive_columns(context), context.reading.rename, must_apply=is_first)
+    Files settle each other's decimals for `derive`, so then all are loaded first. Otherwise one is taken at a time.
+    """
+    companions = list(loaded) if reading.derive else []
+    for at, sheet in enumerate(companions or loaded):
+        context = _context(sheet, companions, reading, notes, sample_rows)
+        yield rename_columns(derive_columns(context), reading.rename, must_apply=not at)
 
 
 def understand_sheets(

@@ -10,7 +10,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Text:
-    """It can be gone through more than once."""
+    """It can be gone through more than once. The `start` is long enough to tell the layout from."""
 
     start: bytes
     rest: Callable[[], Iterable[bytes]] = tuple
@@ -31,27 +31,16 @@ def whole_lines(stream: IO[bytes], size: int) -> Iterator[bytes]:
 
 
 def whole_rows(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Blocks of whole lines, cut again so that none ends inside quotation marks."""
-    held: list[bytes] = []
-    is_open = False
+    """Blocks of whole lines, joined so that none ends inside quotation marks."""
+    held, quotes = [], 0
     for block in blocks:
-        is_open ^= b'"' in block and bool(count_of(b'"', block) % 2)
-        end = _last_row_end(block) if is_open else len(block)
-        if end:
-            yield b"".join([*held, block[:end]])
+        held.append(block)
+        quotes += count_of(b'"', block) if b'"' in block else 0
+        if quotes % 2 == 0:
+            yield b"".join(held)
             held.clear()
-        if end < len(block):
-            held.append(block[end:])
     if held:
         yield b"".join(held)
-
-
-def _last_row_end(block: bytes) -> int:
-    """In a block that ends inside quotation marks. 0 if no row ends in it."""
-    codes = np.frombuffer(block, np.uint8)
-    ends, quotes = np.flatnonzero(codes == ord("\n")), np.flatnonzero(codes == ord('"'))
-    closed = ends[(len(quotes) - np.searchsorted(quotes, ends)) % 2 == 1]
-    return int(closed[-1]) + 1 if len(closed) else 0
 
 
 def count_of(byte: bytes, block: bytes) -> int:

@@ -31,7 +31,7 @@ def filled(column: pl.Series) -> int:
 
 def sample(column: pl.Series, size: int = SAMPLE_SIZE) -> pl.Series:
     """Some filled cells from all over the column, to rule out a reading before trying it on every row."""
-    cells = column.drop_nulls()
+    cells = column.drop_nulls() if column.has_nulls() else column
     return cells if len(cells) <= size else cells.sample(size, with_replacement=True, seed=0)
 
 

@@ -15,7 +15,6 @@ from coverlens.engine.reading import dates
 from coverlens.engine.reading.cells import (
     PLACEHOLDERS,
     as_text,
-    blanks,
     commonest,
     filled,
     sample,
@@ -72,7 +71,7 @@ def understand(
         return written(), ColumnSchema()
     is_index, known = name in parts[0][1].sheet.index, asked.known
     is_judged = not (asked.is_kept or asked.kind or known)
-    labels = values.unique().drop_nulls() if kind == "category" else blanks(0)
+    labels = values.unique().drop_nulls() if kind == "category" else values.clear()
     reason = None
     if is_judged:
         reason = column.objection or why_useless(name, values, len(labels), len(parts[0][0]), is_index)

@@ -1,7 +1,7 @@
 """Settles what one cell cannot: whether 1.234 is about one or a thousand, and 01/02 in January or February."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,13 +38,10 @@ class Context:
     """What the settings, or earlier rows, say of the column at hand."""
     decided: dict[str, Any] = field(default_factory=dict)
     """The keys of its `ColumnSchema` that these rows have settled."""
-    _conventions: dict[Callable[[pl.Series], Votes], str | None] = field(default_factory=dict)
 
     def file_convention(self, vote: Callable[[pl.Series], Votes]) -> str | None:
         """The way that this file's columns agree on or, if they are silent, that its companions agree on."""
-        if vote not in self._conventions:
-            self._conventions[vote] = agreed(_poll([self.sheet], vote) or _poll(self.companions, vote))
-        return self._conventions[vote]
+        return agreed(_poll(self.sheet, vote) or sum((_poll(each, vote) for each in self.companions), Counter()))
 
     def undecided(self, column: str, value: str, readings: str, key: str, ways: tuple[str, str]) -> str:
         if self.is_preview:  # Later rows usually settle it.
@@ -68,6 +65,8 @@ def chosen(votes: Votes, doubtful: int, setting: str | None) -> str | None:
     return shown if shown and (setting is None or votes[shown] > doubtful / 4) else setting
 
 
-def _poll(sheets: Iterable[Sheet], vote: Callable[[pl.Series], Votes]) -> Votes:
-    columns = (column for sheet in sheets for column in sheet.columns.values() if column.dtype == pl.String)
-    return Counter(way for column in columns if (way := agreed(vote(sample(column, 1000)))))
+def _poll(sheet: Sheet, vote: Callable[[pl.Series], Votes]) -> Votes:
+    if vote not in sheet.polls:
+        columns = (column for column in sheet.columns.values() if column.dtype == pl.String)
+        sheet.polls[vote] = Counter(way for column in columns if (way := agreed(vote(sample(column, 1000)))))
+    return sheet.polls[vote]

@@ -1,8 +1,9 @@
 """One file's cells, under their column names, before anything is understood."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Literal
 
@@ -28,6 +29,8 @@ class Sheet:
     """The columns of a frame, in their own types, for those who must hand them back."""
     is_shaped: bool = False
     """Whether its columns have been derived, renamed and laid out as a run has them."""
+    polls: dict[object, Counter[str]] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """How its columns have voted on a convention, so that each of a thousand files may ask."""
 
     @property
     def height(self) -> int:

@@ -13,8 +13,9 @@ from coverlens.engine.core.names import find_column, resolve_column
 from coverlens.engine.core.spec import Reading
 from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import counted, listed_names, quoted
-from coverlens.engine.reading import load_derived, understand_sheets
+from coverlens.engine.reading import derived, understand_sheets
 from coverlens.engine.reading.cells import as_text
+from coverlens.engine.reading.files import load_sheet
 from coverlens.engine.reading.forecasts import names
 from coverlens.engine.reading.forecasts.counts import described
 from coverlens.engine.reading.forecasts.horizons import DAY, is_weekly
@@ -52,7 +53,7 @@ class Truth:
 
 def read_truth(path: Path, reading: Reading, question: Question) -> Truth:
     reading = Reading.parse(reading.model_dump(include={"missing", "not_missing", "decimal", "date_order", "encoding"}))
-    sheet = _of_quantiles(load_derived(path, reading, Notes(), None))
+    sheet = _of_quantiles(next(derived([load_sheet(path, reading, Notes(), None)], reading, Notes())))
     own, asked = list(sheet.columns), question.table.columns
     preview = understand_sheets([_head(sheet)], reading, Notes(), keep=own, sample_rows=_head(sheet).height).table
     value = _value_column(sheet, preview, question)

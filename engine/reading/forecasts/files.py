@@ -1,6 +1,6 @@
 """Reads a backtest's files into one table whose columns are understood."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
@@ -15,9 +15,10 @@ from coverlens.engine.core.quantiles import MODEL
 from coverlens.engine.core.spec import ImportSpec, Layout
 from coverlens.engine.core.table import Table
 from coverlens.engine.core.text import counted, quoted
-from coverlens.engine.reading import ReadResult, load_derived, understand_sheets
+from coverlens.engine.reading import ReadResult, derived, understand_sheets
 from coverlens.engine.reading.cells import blanks
 from coverlens.engine.reading.expressions import rows_passing
+from coverlens.engine.reading.files import load_sheet
 from coverlens.engine.reading.forecasts import names
 from coverlens.engine.reading.forecasts.counts import Counts
 from coverlens.engine.reading.forecasts.shaping import actual_column, quantile_columns, shaped
@@ -46,9 +47,8 @@ def read_forecasts(paths: Sequence[Path], models: Sequence[str | None], spec: Im
     how, notes, counts = ForecastSchema(layout=layout, actual=spec.actual, level=spec.level), Notes(), Counts()
     sheets, rows_read = [], 0
     seen: dict[str, None] = {}
-    for at, (path, model) in enumerate(zip(paths, models, strict=True)):
-        sheet = load_derived(path, spec, notes if at < MOST_NOTED_FILES else Notes(), None, is_first=not at)
-        check_size("The backtest", rows=(rows_read := rows_read + sheet.height))
+    for sheet, model in zip(derived(_loaded(paths, spec, notes), spec, notes), models, strict=True):
+        rows_read += sheet.height
         seen |= dict.fromkeys(sheet.columns)
         sheets.append(named(shaped(sheet, how, counts, spec.drop), model or UNNAMED_MODEL))
     for unwanted in spec.drop:
@@ -86,6 +86,14 @@ def read_forecasts(paths: Sequence[Path], models: Sequence[str | None], spec: Im
         read = replace(read, table=replace(read.table.take(passing), notes=[*read.table.notes, note]))
     how = how.model_copy(update={"quantiles": read.learned[quantiles[0]], "actual": actual or spec.actual})
     return Forecasts(read, how, quantiles, time, origin, horizon)
+
+
+def _loaded(paths: Sequence[Path], spec: ImportSpec, notes: Notes) -> Iterator[Sheet]:
+    rows = 0
+    for at, path in enumerate(paths):
+        sheet = load_sheet(path, spec, notes if at < MOST_NOTED_FILES else Notes(), None)
+        check_size("The backtest", rows=(rows := rows + sheet.height))
+        yield sheet
 
 
 def with_model_names(table: Table, layout: Layout) -> Table:

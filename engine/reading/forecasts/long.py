@@ -47,7 +47,7 @@ def pivoted(sheet: Sheet, quantile: str, value: str, counts: Counts) -> Sheet:
             f"between the rows of one forecast, leave it out with {setting('drop')}."
         )
     check_size(sheet.file, columns=len(present), unpacked_bytes=8 * len(present) * len(heads))
-    table, repeats = _spread(values, forecast, len(heads), places, present)
+    table, repeats = _spread(values.rechunk(), forecast, len(heads), places, present)
     if len(repeats):
         counts.add(REPEATED, len(repeats), described({name: cells[int(repeats[0])] for name, cells in keys.items()}))
     columns = {name: cells.gather(heads) for name, cells in keys.items()}
