@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from benchmarks.measuring import COVERLENS, Line, Usage, duration, process, scratch_store, timed
+from benchmarks.measuring import COVERLENS, PYTHON, Line, Usage, duration, process, scratch_store, timed
 from benchmarks.views import BY, ask, market_run, new_filter
 from coverlens.engine.audit.weak_spots import search
 from coverlens.engine.building.demo import simulate_market
@@ -45,6 +45,34 @@ def cost(usage: Usage) -> str:
     return f"{duration(usage.seconds)}, {usage.megabytes:,.0f} MB"
 
 
+def widened(frame: pl.DataFrame, times: int) -> pl.DataFrame:
+    """With further columns like its own, drawn afresh."""
+    more = (
+        simulate_market(frame.height, seed=100 + at).select(pl.all().name.suffix(f" {at}")) for at in range(2 * times)
+    )
+    return pl.concat([frame, *more], how="horizontal")[:, : times * frame.width]
+
+
+def beside_polars(whole: Usage, store: Store) -> Iterator[Line]:
+    bare = process([PYTHON, "-c", "import polars, sys; polars.read_csv(sys.argv[1])", store.home.parent / "data.csv"])
+    for what, ours, theirs, shown, most in (
+        ("time", whole.seconds, bare.seconds, duration, 5),
+        ("memory", whole.megabytes, bare.megabytes, "{:,.0f} MB".format, 2),
+    ):
+        against, ratio = f"`polars.read_csv` {shown(theirs)}", ours / theirs
+        yield Line(f"Its {what}", shown(ours), against, f"{ratio:.1f}×", f"{most}×", ratio <= most)
+
+
+def wide_import(rows: int, narrow: Usage) -> Line:
+    """As many cells as the narrow table of so many rows."""
+    frame = widened(predictions(rows // 10), 10)
+    with scratch_store() as store:
+        usage = audit(store, frame, IMPORT)[0]
+    what, ratio = f"An import of {frame.height:,} rows and {frame.width} columns", usage.seconds / narrow.seconds
+    against = f"{rows:,} rows and {frame.width // 10} columns: {cost(narrow)}"
+    return Line(what, cost(usage), against, f"{ratio:.2f}× for each cell", "1×", ratio <= 1)
+
+
 def measure() -> Iterator[Line]:
     for what, table, words, rows in (("run", simulate_market, FIT, 10**6), ("import", predictions, IMPORT, 10**7)):
         with scratch_store() as store:
@@ -61,6 +89,9 @@ def measure() -> Iterator[Line]:
             )
             run = open_run(store, run_id)
             yield Line("Its weak-spot search", duration(timed(partial(search, run, BoundsRule.own(run)))))
+            if words is IMPORT:
+                yield from beside_polars(whole, store)
+                yield from (wide_import(rows // 10, tenth), wide_import(rows, whole))
     random, cars = np.random.default_rng(0), simulate_market(200_000)
     wide = cars[:10_000].hstack(pl.DataFrame(random.normal(size=(10_000, 490)).round(3)))
     levels = cars.with_columns(Dealer=pl.format("dealer {}", pl.Series(random.integers(0, 50_000, cars.height))))

@@ -59,7 +59,8 @@ def start_draft(
     learned: dict[str, ColumnSchema],
 ) -> Draft:
     """`order` takes the table's rows to the run's, unless they are in it already."""
-    outcomes = pl.DataFrame({"row": file_rows.astype(np.uint32), "actual": target_values(table, about.target)} | units)
+    places = file_rows.astype(np.uint32, copy=False)
+    outcomes = pl.DataFrame({"row": places, "actual": target_values(table, about.target)} | units)
     frames = {"rows": pl.DataFrame({name: table.columns[name] for name in about.columns}), "outcomes": outcomes}
     ordered = frames if order is None else {name: frame[order] for name, frame in frames.items()}
     schema = Schema.of(replace(table, kinds=about.columns), about.settings, learned)

@@ -47,4 +47,4 @@ def known_and_waiting(table: Table, actual: str, has_answer: pl.Series) -> tuple
         )
     others = np.flatnonzero(~is_waiting.to_numpy())
     known, rows = roles.with_target(table.take(others) if len(waiting) else table, actual)
-    return known, others[rows], waiting
+    return known, others.astype(np.uint32)[rows], waiting

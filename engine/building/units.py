@@ -125,8 +125,10 @@ def _tells_time(name: str, column: pl.Series) -> bool:
         is_time = words == "ds" or (column.n_unique() >= FEWEST_STEPS and rises.mean() >= 0.9)
     else:
         is_time = column.dtype == pl.Datetime and not _NOT_A_TIME.search(words)
+    if not is_time:
+        return False
     spread = column.gather_every(len(column) // SAMPLE_ROWS + 1)
-    return is_time and spread.unique_counts().to_numpy().max() <= LARGEST_DATE_SHARE * len(spread)
+    return bool(spread.unique_counts().to_numpy().max() <= LARGEST_DATE_SHARE * len(spread))
 
 
 def _origin(sample: dict[str, pl.Series], dates: Sequence[str], time: str | None) -> str | None:
@@ -167,8 +169,11 @@ def _names_an_entity(name: str) -> bool:
 
 def _are_serials(labels: pl.Series) -> bool:
     """Such as p1, p2 and p3: one text around different numbers."""
-    stems = labels.drop_nulls().unique().str.replace_all("[0-9]+", "0")
-    return stems.n_unique() == 1
+
+    def stems(part: pl.Series) -> int:
+        return part.str.replace_all("[0-9]+", "0").drop_nulls().n_unique()
+
+    return stems(labels.head(100)) <= 1 and stems(labels.unique()) == 1
 
 
 def _are_series(labels: pl.Series, clocks: list[pl.Series]) -> bool:

@@ -102,9 +102,11 @@ class _Judge:
         if self._mirrors_the_misses(column.values):
             return is_named or (is_yes_or_no(column.labels) and self._cuts_at_both_bounds(column.values))
         for view, is_ordered in self._views(column):
+            if not (closest := list(self._closest(view, is_ordered, LOOSE if is_named else CLOSE))):
+                continue
             # The costly mistake is to hide a group that is never covered.
             seen, wary = [], bool(np.setdiff1d(view[np.isfinite(view)], view[~self.forecasts.missed]).size)
-            for measure, rising in self._closest(view, is_ordered, LOOSE if is_named else CLOSE):
+            for measure, rising in closest:
                 if any(each is as_point for each in measure.inputs):
                     continue
                 # What would agree as well with another outcome follows from the forecast, as a horizon does.

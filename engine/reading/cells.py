@@ -5,6 +5,8 @@ from typing import cast
 
 import polars as pl
 
+from coverlens.engine.reading.parallel import in_parallel
+
 # Exact spellings, because "Na" is sodium and "Nan" a name. "None" is a level: no garage is not an unknown garage.
 MISSING_MARKERS = (
     *("", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "\\N"),
@@ -14,7 +16,7 @@ MISSING_MARKERS = (
 PLACEHOLDERS = ("none", "nil", "unknown", "missing", "not available", "tbd", "tba", "n.d.", "nd", "error")
 """Labels in a category, and missing among numbers."""
 SAMPLE_SIZE = 200
-HASHED_CELLS = 1 << 20
+HASHED_CELLS = 1 << 19
 
 
 def nulled(column: pl.Series, unwanted: pl.Series) -> pl.Series:
@@ -54,7 +56,7 @@ def row_hashes(columns: Sequence[pl.Series]) -> pl.Series:
     """A slice at a time, because Polars first copies what it hashes."""
     frame = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
     parts = list(frame.iter_slices(HASHED_CELLS // max(1, frame.width))) or [frame]
-    return pl.concat([part.hash_rows() for part in parts], rechunk=True)
+    return pl.concat(in_parallel(pl.DataFrame.hash_rows, parts), rechunk=True)
 
 
 def whole_if_possible(numbers: pl.Series) -> pl.Series:

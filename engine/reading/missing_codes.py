@@ -14,6 +14,7 @@ from coverlens.engine.core.flags import setting
 from coverlens.engine.core.text import amount, counted, exact, listed, quoted
 from coverlens.engine.reading.cells import declared_numbers, sample
 from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.parallel import in_parallel
 
 SAMPLE_SIZE = 20_000
 MOST_CODES_AT_ONE_END = 3
@@ -32,8 +33,9 @@ def question_codes(
 ) -> None:
     """Stops at a code in a decisive column, and notes those in the others."""
     real = declared_numbers(not_missing)
-    for name, column in columns.items():
-        codes = {code: rows for sign in (-1, 1) for code, rows in _codes(column, sign).items() if code not in real}
+    at_both_ends = in_parallel(lambda column: _codes(column, -1) | _codes(column, 1), columns.values())
+    for (name, column), suspects in zip(columns.items(), at_both_ends, strict=True):
+        codes = {code: rows for code, rows in suspects.items() if code not in real}
         if not codes:
             continue
         found = listed([f"{quoted(exact(code))} in {counted(rows, 'row')}" for code, rows in codes.items()])

@@ -9,6 +9,8 @@ import pytest
 import scoringrules
 
 import coverlens
+from coverlens.engine.core.spec import ImportSpec
+from coverlens.engine.reading.forecasts.files import read_forecasts
 from tests import support
 from tests.simulated_forecasts import MODELS, QUANTILES, hub, nixtla, truth_of, wide
 from tests.support import BIN, ROOT, assert_rate, client_for, days, page_text, write
@@ -92,6 +94,15 @@ def test_every_layout_gives_the_same_figures_with_no_flags(layout, file, tmp_pat
 def test_a_file_with_semicolons_and_decimal_commas_reads_alike(tmp_path):
     LONG.write_csv(tmp_path / "f.csv", separator=";", decimal_comma=True, date_format="%d.%m.%Y")
     assert found(coverlens.audit(tmp_path / "f.csv")) == expected(LONG)
+
+
+def test_one_file_of_a_backtest_settles_the_decimals_that_derive_sees_in_another(tmp_path):
+    paths = [tmp_path / "a.csv", tmp_path / "b.csv"]
+    paths[0].write_text("weight;y;q0.05;q0.95\n1.500;2;1;3\n2.250;3;1;4\n")
+    paths[1].write_text("weight;y;q0.05;q0.95\n1.5;2;1;3\n2.25;3;1;4\n")
+    spec = ImportSpec.parse({"data": str(paths[0]), "actual": "y", "derive": {"double": "weight * 2"}})
+    table = read_forecasts(paths, ["a", "b"], spec, []).read.table
+    assert table.columns["double"].to_list() == [3, 4.5, 3, 4.5]
 
 
 def test_other_layouts_are_described_by_settings():
