@@ -40,6 +40,7 @@ class Usage:
     seconds: float
     megabytes: float
     output: str
+    processor_seconds: float
 
 
 def duration(seconds: float) -> str:
@@ -62,12 +63,13 @@ def repeat(work: Callable[..., object], *arguments: object, times: int = REPETIT
 
 
 def process(command: list[object], store: Store | None = None) -> Usage:
-    """Wall time and peak memory of a whole process."""
+    """Wall time, peak memory and processor time of a whole process."""
     # A child inherits its parent's peak at the fork, so a small launcher stands in between.
     launcher = (
         "import resource, subprocess, sys, time; started = time.perf_counter(); "
         "subprocess.run(sys.argv[1:], check=True);"
-        "print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        "print(time.perf_counter() - started, used.ru_maxrss, used.ru_utime + used.ru_stime)"
     )
     variables = environment(store.home) if store else os.environ
     done = subprocess.run(
@@ -81,8 +83,8 @@ def process(command: list[object], store: Store | None = None) -> Usage:
     if done.returncode:
         raise RuntimeError(done.stderr)
     output, _, usage = done.stdout.rstrip().rpartition("\n")
-    seconds, kilobytes = map(float, usage.split())
-    return Usage(seconds, kilobytes / 1000, output)
+    seconds, kilobytes, processor_seconds = map(float, usage.split())
+    return Usage(seconds, kilobytes / 1000, output, processor_seconds)
 
 
 @contextmanager

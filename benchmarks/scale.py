@@ -57,10 +57,11 @@ def beside_polars(whole: Usage, store: Store) -> Iterator[Line]:
     bare = process([PYTHON, "-c", "import polars, sys; polars.read_csv(sys.argv[1])", store.home.parent / "data.csv"])
     for what, ours, theirs, shown, most in (
         ("time", whole.seconds, bare.seconds, duration, 5),
+        ("processor time", whole.processor_seconds, bare.processor_seconds, duration, 5),
         ("memory", whole.megabytes, bare.megabytes, "{:,.0f} MB".format, 2),
     ):
         against, ratio = f"`polars.read_csv` {shown(theirs)}", ours / theirs
-        yield Line(f"Its {what}", shown(ours), against, f"{ratio:.1f}×", f"{most}×", ratio <= most)
+        yield Line(f"Its {what}", shown(ours), against, f"{ratio:.2f}×", f"{most}×", ratio <= most)
 
 
 def wide_import(rows: int, narrow: Usage) -> Line:
@@ -70,7 +71,8 @@ def wide_import(rows: int, narrow: Usage) -> Line:
         usage = audit(store, frame, IMPORT)[0]
     what, ratio = f"An import of {frame.height:,} rows and {frame.width} columns", usage.seconds / narrow.seconds
     against = f"{rows:,} rows and {frame.width // 10} columns: {cost(narrow)}"
-    return Line(what, cost(usage), against, f"{ratio:.2f}× for each cell", "1×", ratio <= 1)
+    result = f"{ratio:.2f}× for each cell; in processor time {usage.processor_seconds / narrow.processor_seconds:.2f}×"
+    return Line(what, cost(usage), against, result, "1×", ratio <= 1)
 
 
 def measure() -> Iterator[Line]:
