@@ -37,5 +37,6 @@ def _main(arguments, variables, cwd, files):
     os.environ.update(variables)
     for descriptor, file in enumerate(files, start=1):
         os.dup2(os.open(file, os.O_WRONLY | os.O_CREAT), descriptor)
+    sys.path[:0] = variables.get("PYTHONPATH", "").split(os.pathsep)
     sys.argv = ["coverlens", *arguments]
     main()

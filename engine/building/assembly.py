@@ -60,9 +60,9 @@ def start_draft(
     learned: dict[str, ColumnSchema],
 ) -> Draft:
     """`order` takes the table's rows to the run's, unless they are in it already."""
+    places = file_rows.astype(np.uint32, copy=False)
     outcomes = pl.DataFrame(
-        {"row": file_rows.astype(np.uint32), "actual": actual_values(table.columns[about.target], about.classes)}
-        | units
+        {"row": places, "actual": actual_values(table.columns[about.target], about.classes)} | units
     )
     frames = {"rows": pl.DataFrame({name: table.columns[name] for name in about.columns}), "outcomes": outcomes}
     ordered = frames if order is None else {name: frame[order] for name, frame in frames.items()}

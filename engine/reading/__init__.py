@@ -1,6 +1,6 @@
 """Files as people save them, read into a table whose columns are understood. docs/data.md describes the rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from pathlib import Path
@@ -20,6 +20,7 @@ from coverlens.engine.reading.expressions import derive_columns, rename_columns,
 from coverlens.engine.reading.files import load_sheet
 from coverlens.engine.reading.missing_codes import question_codes
 from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.parallel import in_parallel
 from coverlens.engine.reading.schema import ColumnSchema
 from coverlens.engine.reading.sheet import Sheet, check_size
 from coverlens.engine.reading.stacking import aligned
@@ -51,20 +52,20 @@ def read_table(
     file are understood, and such a code is only noted.
     """
     notes = Notes()
-    loaded = [load_sheet(path, reading, notes, sample_rows) for path in paths]
-    sheets = [_derived(_context(each, loaded, reading, notes, sample_rows), not at) for at, each in enumerate(loaded)]
-    del loaded  # so that the columns which were replaced are freed
+    loaded = (load_sheet(path, reading, notes, sample_rows) for path in paths)
+    sheets = list(derived(loaded, reading, notes, sample_rows))
     return understand_sheets(sheets, reading, notes, numbers, keep, outcomes, sample_rows)
 
 
-def load_derived(path: Path, reading: Reading, notes: Notes, sample_rows: int | None, is_first: bool = True) -> Sheet:
-    """With the columns that the settings derive and rename."""
-    sheet = load_sheet(path, reading, notes, sample_rows)
-    return _derived(_context(sheet, [], reading, notes, sample_rows), is_first)
+def derived(loaded: Iterable[Sheet], reading: Reading, notes: Notes, sample_rows: int | None = None) -> Iterator[Sheet]:
+    """With the columns that the settings derive and rename.
 
-
-def _derived(context: Context, is_first: bool) -> Sheet:
-    return rename_columns(derive_columns(context), context.reading.rename, must_apply=is_first)
+    Files settle each other's decimals for `derive`, so then all are loaded first. Otherwise one is taken at a time.
+    """
+    companions = list(loaded) if reading.derive else []
+    for at, sheet in enumerate(companions or loaded):
+        context = _context(sheet, companions, reading, notes, sample_rows)
+        yield rename_columns(derive_columns(context), reading.rename, must_apply=not at)
 
 
 def understand_sheets(
@@ -89,9 +90,15 @@ def understand_sheets(
     names = list(contexts[0].sheet.columns)
     dropped = {found for name in getattr(reading, "drop", ()) if (found := find_column(name, names))}
     settings = _column_settings(names, reading, numbers, keep, dropped)
-    for name, asked in settings.items():
-        values, learned[name] = _stacked_column(name, asked, contexts, notes)
-        columns[name] = values.rechunk()
+
+    def understood(name: str) -> tuple[pl.Series, ColumnSchema, Notes]:
+        values, schema = _stacked_column(name, settings[name], contexts, own := Notes())
+        # NumPy needs numbers in one piece. Text is left as it is, which saves a copy of it.
+        return values if values.dtype == pl.String else values.rechunk(), schema, own
+
+    for name, (values, schema, own) in zip(settings, in_parallel(understood, settings), strict=True):
+        columns[name], learned[name] = values, schema
+        notes.absorb(own)
     kinds = {name: column.kind for name, column in learned.items()}
     if reading.filter:
         passing = rows_passing(reading.filter, Table(columns, kinds))

@@ -1,8 +1,11 @@
 """What every kind of column needs: missing-value markers, samples, and work on distinct values."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import polars as pl
+
+from coverlens.engine.reading.parallel import in_parallel
 
 # Exact spellings, because "Na" is sodium and "Nan" a name. "None" is a level: no garage is not an unknown garage.
 MISSING_MARKERS = (
@@ -13,6 +16,7 @@ MISSING_MARKERS = (
 PLACEHOLDERS = ("none", "nil", "unknown", "missing", "not available", "tbd", "tba", "n.d.", "nd", "error")
 """Labels in a category, and missing among numbers."""
 SAMPLE_SIZE = 200
+HASHED_CELLS = 1 << 19
 
 
 def nulled(column: pl.Series, unwanted: pl.Series) -> pl.Series:
@@ -29,7 +33,7 @@ def filled(column: pl.Series) -> int:
 
 def sample(column: pl.Series, size: int = SAMPLE_SIZE) -> pl.Series:
     """Some filled cells from all over the column, to rule out a reading before trying it on every row."""
-    cells = column.drop_nulls()
+    cells = column.drop_nulls() if column.has_nulls() else column
     return cells if len(cells) <= size else cells.sample(size, with_replacement=True, seed=0)
 
 
@@ -48,11 +52,23 @@ def positions(column: pl.Series, distinct: pl.Series) -> pl.Series:
     return column.replace_strict(distinct, places, default=None, return_dtype=pl.UInt32)
 
 
+def row_hashes(columns: Sequence[pl.Series]) -> pl.Series:
+    """A slice at a time, because Polars first copies what it hashes."""
+    frame = pl.DataFrame({str(position): column for position, column in enumerate(columns)})
+    parts = list(frame.iter_slices(HASHED_CELLS // max(1, frame.width))) or [frame]
+    return pl.concat(in_parallel(pl.DataFrame.hash_rows, parts), rechunk=True)
+
+
 def whole_if_possible(numbers: pl.Series) -> pl.Series:
     """Int64 for whole numbers, so that 12 and 12.0 are the same data however the file spells them."""
-    if numbers.dtype.is_float() and ((numbers == numbers.floor()) & (numbers.abs() <= 2**53)).all():
-        return numbers.cast(pl.Int64)
-    return numbers
+    if not numbers.dtype.is_float() or largest_size(numbers) > 2**53:
+        return numbers
+    is_whole = all((part == part.floor()).all() for part in (numbers.head(100), numbers))
+    return numbers.cast(pl.Int64) if is_whole else numbers
+
+
+def largest_size(numbers: pl.Series) -> float:
+    return max(abs(cast(float, end or 0)) for end in (numbers.min(), numbers.max()))
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -94,20 +110,18 @@ def standard(column: pl.Series) -> pl.Series:
     if dtype == pl.Duration:
         return column.dt.total_microseconds() / 1e6
     if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean, pl.Time):
-        text = column.cast(pl.String).str.strip_chars()
-        return nulled(text, text == "")
+        return stripped(column.cast(pl.String))
     if is_label_list(dtype):
-        lists = column.cast(pl.List(pl.String)).to_frame("v")
-        return (
-            lists.select(pl.when(pl.col("v").is_not_null()).then(pl.struct("v").struct.json_encode()))
-            .to_series()
-            .str.slice(5)
-            .str.head(-1)
-            .alias(column.name)
-        )
+        objects = column.cast(pl.List(pl.String)).to_frame("v").to_struct(column.name).struct.json_encode()
+        return nulled(objects.str.strip_prefix('{"v":').str.strip_suffix("}"), column.is_null())
     return blanks(len(column))
 
 
 def is_label_list(dtype: pl.DataType) -> bool:
     inner = dtype.inner if isinstance(dtype, pl.List) else None
     return inner is not None and (inner.is_integer() or inner in (pl.String, pl.Categorical, pl.Enum, pl.Null))
+
+
+def stripped(text: pl.Series) -> pl.Series:
+    text = text.str.strip_chars()
+    return nulled(text, text == "")

@@ -1,7 +1,9 @@
 """Numbers such as −999 that probably stand for “no value”, though nobody declared them."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -12,6 +14,7 @@ from coverlens.engine.core.flags import setting
 from coverlens.engine.core.text import amount, counted, exact, listed, quoted
 from coverlens.engine.reading.cells import declared_numbers, sample
 from coverlens.engine.reading.notes import Notes
+from coverlens.engine.reading.parallel import in_parallel
 
 SAMPLE_SIZE = 20_000
 MOST_CODES_AT_ONE_END = 3
@@ -30,8 +33,9 @@ def question_codes(
 ) -> None:
     """Stops at a code in a decisive column, and notes those in the others."""
     real = declared_numbers(not_missing)
-    for name, column in columns.items():
-        codes = {code: rows for sign in (-1, 1) for code, rows in _codes(column, sign).items() if code not in real}
+    at_both_ends = in_parallel(lambda column: _codes(column, -1) | _codes(column, 1), columns.values())
+    for (name, column), suspects in zip(columns.items(), at_both_ends, strict=True):
+        codes = {code: rows for code, rows in suspects.items() if code not in real}
         if not codes:
             continue
         found = listed([f"{quoted(exact(code))} in {counted(rows, 'row')}" for code, rows in codes.items()])
@@ -49,6 +53,9 @@ def question_codes(
 
 def _codes(column: pl.Series, sign: int) -> dict[float, int]:
     """The codes at the top of the column, or with a `sign` of −1 at its bottom, with their counts."""
+    end = cast(float | None, column.max() if sign > 0 else column.min())
+    if end is None or (math.isfinite(end) and not _is_memorable(float(end))):
+        return {}
     rest = column.filter(column.is_finite()).cast(pl.Float64).to_numpy() * sign
     outermost: dict[float, int] = {}
     codes: dict[float, int] = {}

@@ -77,7 +77,11 @@ def test_every_callback_as_each_role(copied, private, role):
     on_server = [c["output"] for c in client.get("/_dash-dependencies").json if not c["clientside_function"]]
     assert on_server == [callback_body("/")["output"]]
     questions = {page.path[0]: page.question for page in SITE_PAGES} | {"jobs": "Auditing secret.csv"}
-    guarded = {f"/runs/{private}/{page.name}": page.question for page in RUN_PAGES if page.name in PAGE_NAMES}
+    guarded = {
+        f"/runs/{private}/{page.name}": page.question.format("intervals")
+        for page in RUN_PAGES
+        if page.name in PAGE_NAMES
+    }
     guarded |= {
         href: questions[re.split("[/?]", href)[1]]
         for href in (f"/compare?a=shops&b={private}", "/folds/mine", "/jobs/old")

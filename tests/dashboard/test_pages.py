@@ -126,7 +126,7 @@ def test_every_page_copes_with_one_row_no_columns_and_infinite_bounds(store):
     for run in runs:
         for name in PAGE_NAMES:
             applies = run.about.source == "fitted" or name not in ("methods", "folds")
-            question = next(page.question for page in RUN_PAGES if page.name == name)
+            question = next(page.question.format("intervals") for page in RUN_PAGES if page.name == name)
             assert (question if applies else "imported ready-made") in page_text(client, f"/runs/{run.id}/{name}")
             response = client.get(f"/api/runs/{run.id}/{name}.json")
             assert response.status_code == (200 if applies else 400), response.text
