@@ -9,13 +9,12 @@ import numpy as np
 import polars as pl
 
 from benchmarks.measuring import COVERLENS, PYTHON, Line, Usage, duration, process, scratch_store, timed
-from benchmarks.views import BY, ask, market_run, new_filter
+from benchmarks.views import BY, ask, bare_group_by, market_run, page_times
 from coverlens.engine.audit.weak_spots import search
 from coverlens.engine.building.demo import simulate_market
-from coverlens.engine.sources import source_of
 from coverlens.engine.sources.source import BoundsRule
 from coverlens.engine.store import Store
-from tests.support import PAGE_NAMES, client_for, open_run, wait_for, write
+from tests.support import client_for, open_run, wait_for, write
 
 AUDITED = [word for name in BY for word in ("--by", name)]
 FIT = ["run", "--target", "Price", *AUDITED]
@@ -33,10 +32,7 @@ def audit(store: Store, frame: pl.DataFrame, words: list[str]) -> tuple[Usage, s
 
 
 def slowest_page(store: Store, run_id: str) -> str:
-    client, times = client_for(store), {}
-    for name in PAGE_NAMES:
-        if name not in ("methods", "folds") or source_of(open_run(store, run_id)).can("folds"):
-            times[name] = min(ask(client, f"/runs/{run_id}/{name}?{new_filter()}")[0] for _ in range(3))
+    times = page_times(client_for(store), run_id)
     name = max(times, key=times.__getitem__)
     return f"slowest page {duration(times[name])} ({name})"
 
@@ -92,6 +88,9 @@ def measure() -> Iterator[Line]:
             run = open_run(store, run_id)
             yield Line("Its weak-spot search", duration(timed(partial(search, run, BoundsRule.own(run)))))
             if words is IMPORT:
+                slowest, bare = max(page_times(client_for(store), run_id).values()), bare_group_by(run)
+                against, result = f"group-by {duration(bare)}", f"{slowest / bare:.1f}×"
+                yield Line("Its slowest page", duration(slowest), against, result, "3×", slowest <= 3 * bare)
                 yield from beside_polars(whole, store)
                 yield from (wide_import(rows // 10, tenth), wide_import(rows, whole))
     random, cars = np.random.default_rng(0), simulate_market(200_000)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
 import polars as pl
 from flask.testing import FlaskClient
 
@@ -13,7 +14,8 @@ from benchmarks.measuring import Line, duration, scratch_store, timed
 from coverlens.engine.building.demo import simulate_market
 from coverlens.engine.runs.run import Run
 from coverlens.engine.store import Store
-from tests.support import LINEAR, PAGE_NAMES, callback_body, client_for, fit, select, write
+from tests.simulated_classes import COLUMNS, pets, stated
+from tests.support import ALL_PAGE_NAMES, LINEAR, bring, callback_body, client_for, days, fit, forecasts, select, write
 
 BY = ["Brand", "Fuel type", "Production year"]
 BROWSER = {"Accept-Encoding": "gzip, deflate, br, zstd"}
@@ -60,33 +62,74 @@ def bare_group_by(run: Run) -> float:
     return timed(lambda: rows.group_by("brand").agg(pl.len(), pl.col("covered", "width").mean()), 21)
 
 
+def in_menu(client: FlaskClient, run_id: str) -> list[str]:
+    shown = client.post("/_dash-update-component", json=callback_body(f"/runs/{run_id}")).text
+    return ["overview", *(name for name in ALL_PAGE_NAMES if f'/runs/{run_id}/{name}"' in shown)]
+
+
+def page_times(client: FlaskClient, run_id: str, times: int = 3) -> dict[str, float]:
+    return {
+        name: statistics.median(ask(client, f"/runs/{run_id}/{name}?{new_filter()}")[0] for _ in range(times))
+        for name in in_menu(client, run_id)
+    }
+
+
+def each_page(run: Run, client: FlaskClient, bare: float) -> Iterator[Line]:
+    allowed = 5 * bare + 0.03
+    for name in in_menu(client, run.id):
+        hrefs = f"/runs/{run.id}/{name}", f"/api/runs/{run.id}/{name}.json"
+        ask(client, hrefs[0])
+        samples = [[ask(client, f"{href}?{new_filter()}") for _ in range(9)] for href in hrefs]
+        page, api = (statistics.median(seconds for seconds, _ in sample) for sample in samples)
+        size = max(size for sample in samples for _, size in sample)
+        yield Line(
+            f"{name}, {len(run.held_out):,} rows",
+            f"page {duration(page)}, API {duration(api)}",
+            f"group-by {duration(bare)}",
+            f"{size / 1000:.0f} kB",
+            f"{duration(allowed)}, 100 kB",
+            max(page, api) <= allowed and size <= 100_000,
+        )
+
+
+def first_views(run: Run, client: FlaskClient, allowed: float) -> Iterator[Line]:
+    for what, queries in (
+        ("A new level", ["level=0.8", "level=0.85", "level=0.95"]),
+        ("A new method", ["method=pooled", "method=split-cqr", "method=split-residual"]),
+        ("Calibration by a column", [f"calibrate={name}" for name in BY]),
+    ):
+        first = statistics.median(ask(client, f"/runs/{run.id}?{query}&{new_filter()}")[0] for query in queries)
+        what = f"{what}, {len(run.held_out):,} rows"
+        yield Line(what, duration(first), "", "", duration(allowed), first <= allowed)
+
+
+def other_kinds(audited: int) -> Iterator[Line]:
+    random = np.random.default_rng(0)
+    cars = simulate_market(audited).select(*BY, "Mileage (km)")
+    dated = forecasts(random, random.normal(size=audited), day=days(random.integers(0, 365, audited)))
+    of_classes = {"actual": "pet", "probability": COLUMNS, "lower": None, "upper": None}
+    for what, frame, settings in (("Dated intervals", dated, {}), ("Probabilities", stated(pets(audited)), of_classes)):
+        with scratch_store() as store:
+            run = bring(store, cars.hstack(frame), by=BY, **settings)
+            times, allowed = page_times(client_for(store), run.id, 7), 5 * bare_group_by(run) + 0.03
+        slowest, within = max(times, key=times.__getitem__), sum(each <= allowed for each in times.values())
+        yield Line(
+            f"{what}, {audited:,} rows",
+            f"slowest page {duration(times[slowest])} ({slowest})",
+            "",
+            f"{within} of {len(times)} pages in time",
+            duration(allowed),
+            within == len(times),
+        )
+
+
 def measure() -> Iterator[Line]:
     for audited in (4_000, 1_000_000):
         with scratch_store() as store:
             run, client = market_run(store, audited), client_for(store)
             bare = bare_group_by(run)
-            allowed = 5 * bare + 0.03
-            for name in PAGE_NAMES:
-                hrefs = f"/runs/{run.id}/{name}", f"/api/runs/{run.id}/{name}.json"
-                ask(client, hrefs[0])
-                samples = [[ask(client, f"{href}?{new_filter()}") for _ in range(9)] for href in hrefs]
-                page, api = (statistics.median(seconds for seconds, _ in sample) for sample in samples)
-                size = max(size for sample in samples for _, size in sample)
-                ours = f"page {duration(page)}, API {duration(api)}"
-                yield Line(
-                    f"{name}, {audited:,} rows",
-                    ours,
-                    f"group-by {duration(bare)}",
-                    f"{size / 1000:.0f} kB",
-                    f"{duration(allowed)}, 100 kB",
-                    max(page, api) <= allowed and size <= 100_000,
-                )
-            for what, query in (
-                ("A new level", "level=0.8"),
-                ("A new method", "method=pooled"),
-                ("Calibration by brand", "calibrate=Brand"),
-            ):
-                first, again = (ask(client, f"/runs/{run.id}?{query}&{new_filter()}")[0] for _ in range(2))
-                yield Line(f"{what} on the Overview, {audited:,} rows", f"{duration(first)}, then {duration(again)}")
+            yield from each_page(run, client, bare)
+            yield from first_views(run, client, max(0.06, 20 * bare))
             report = timed(partial(client.get, f"/api/runs/{run.id}/report.html?{new_filter()}"))
             yield Line(f"The report, {audited:,} rows", duration(report))
+        yield from other_kinds(audited)
