@@ -7,16 +7,14 @@ from statistics import NormalDist
 from typing import Self
 
 import numpy as np
-from scipy.optimize import nnls
-from sklearn.ensemble import HistGradientBoostingRegressor
 
 from coverlens.engine.core.arrays import Floats, Ints, Mask
+from coverlens.engine.fitting.models.centre import COLUMN_SHARE, Centre
 from coverlens.engine.fitting.models.forest import Forest
 from coverlens.engine.fitting.models.periods import cut_periods
-from coverlens.engine.fitting.models.portable import snap
 from coverlens.engine.fitting.models.standard_columns import Encoder
+from coverlens.engine.fitting.models.tail import Tail
 from coverlens.engine.fitting.models.target_scale import winsorise
-from coverlens.engine.fitting.models.trees import Trees, total
 from coverlens.engine.fitting.models.trend import Trend
 
 INNER_FOLDS = 5
@@ -27,16 +25,9 @@ MOST_CELLS = 8_000_000
 CHUNK_ROWS = 20_000
 # Trees in a forest × cells in its table: small tables afford more trees.
 TREE_CELLS = 1_200_000
-FEWEST_TREES, MOST_TREES = 24, 80
-# Two forests that choose their splits differently make different mistakes.
-COLUMN_SHARE, GREEDY_COLUMN_SHARE = 0.45, 0.8
-BLEND_STEP = 2.0**-20
+FEWEST_TREES, MOST_TREES = 18, 80
 SIZE_LEAF_ROWS = 20
 SMALLEST_SIZE_SHARE = 0.02
-TAIL_ROWS_PER_LEAF = 3
-ROWS_PER_ROUND = 240
-# Few, long steps: each round of boosting holds the GIL, which stalls the other folds.
-MOST_ROUNDS = 20
 
 
 class DefaultModel:
@@ -68,16 +59,8 @@ class DefaultModel:
 
         inputs = np.column_stack([columns[:, self._trend.leading], trend])
         trees = int(np.clip(TREE_CELLS / inputs.size, FEWEST_TREES, MOST_TREES))
-        self._direct = Forest(trees, 1, GREEDY_COLUMN_SHARE)
-        self._corrective = Forest(trees, 1, COLUMN_SHARE)
-        members, doubt = _members(
-            trend,
-            self._direct.fit_predict(inputs, tame, units, random),
-            self._corrective.fit_predict(inputs, tame - trend, units, random),
-        )
-        self._seen = (-np.inf, np.inf) if moments is None else (trend.min(), trend.max())
-        self._blend = snap(nnls(members, tame)[0], BLEND_STEP)
-        centre = (members * self._blend).sum(axis=1)
+        self._centre = Centre(trees, self._trend.importance, is_forward=moments is not None)
+        centre, doubt = self._centre.fit_predict(inputs, self._trend.places(columns), tame, units, random)
 
         inputs = np.column_stack([inputs, centre, doubt])
         error = np.abs(tame - centre)
@@ -85,9 +68,8 @@ class DefaultModel:
         self._smallest_size = SMALLEST_SIZE_SHARE * error.mean() + np.finfo(float).eps
         size = self._sizer.fit_predict(inputs, error, units, random)[0] + self._smallest_size
 
-        inputs = np.column_stack([inputs, size])
         self._tails = [
-            Trees.of_booster(self._tail_model(quantile, len(rows)).fit(inputs, (scaled - centre) / size))
+            Tail().fit(inputs, centre, size, scaled - centre, quantile, self.seed)
             for quantile in (self.alpha / 2, 1 - self.alpha / 2)
         ]
         return self
@@ -103,14 +85,10 @@ class DefaultModel:
         columns = self._encoder.transform(values)
         trend = self._trend.predict(columns)
         inputs = np.column_stack([columns[:, self._trend.leading], trend])
-        members, doubt = _members(trend, self._direct.predict(inputs), self._corrective.predict(inputs))
-        # Later rows can rise past every target seen, where a forest would stay flat.
-        members[:, 1] += trend - trend.clip(*self._seen)
-        centre = (members * self._blend).sum(axis=1)
+        centre, doubt = self._centre.predict(inputs, self._trend.places(columns))
         inputs = np.column_stack([inputs, centre, doubt])
         size = self._sizer.predict(inputs)[0] + self._smallest_size
-        inputs = np.column_stack([inputs, size])
-        lower, upper = np.sort([centre + size * total(tail.votes(inputs)) for tail in self._tails], axis=0)
+        lower, upper = np.sort([tail.predict(inputs, centre, size) for tail in self._tails], axis=0)
         times, drift = self._times(values), self._trend.drift
         margin = _widening((upper - lower) / 2, drift.doubt(times), self.alpha)
         scaled = np.column_stack([lower - margin, centre.clip(lower, upper), upper + margin])
@@ -120,27 +98,6 @@ class DefaultModel:
         if self.time is None:
             return np.zeros(len(values))
         return np.nan_to_num(values[:, self.time], nan=self._encoder.median(self.time))
-
-    def _tail_model(self, quantile: float, rows: int) -> HistGradientBoostingRegressor:
-        """Starts from one quantile for all rows, and departs from it as far as the number of rows allows."""
-        return HistGradientBoostingRegressor(
-            loss="quantile",
-            quantile=quantile,
-            max_iter=int(np.clip(rows / ROWS_PER_ROUND, 1, MOST_ROUNDS)),
-            learning_rate=0.2,
-            max_leaf_nodes=12,
-            min_samples_leaf=int(np.ceil(TAIL_ROWS_PER_LEAF / (self.alpha / 2))),
-            max_features=0.4,
-            max_bins=63,
-            early_stopping=False,
-            random_state=self.seed,
-        )
-
-
-def _members(trend: Floats, direct: tuple[Floats, Floats], corrective: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
-    """The three estimates of the centre, and how much they and the trees disagree."""
-    members = np.column_stack([trend, direct[0], trend + corrective[0]])
-    return members, np.column_stack([members.std(axis=1), direct[1] + corrective[1]])
 
 
 def _widening(half_width: Floats, doubt: Floats, alpha: float) -> Floats:

@@ -47,6 +47,10 @@ def snap(values: Floats, step: float) -> Floats:
     return np.rint(values / step) * step
 
 
-def with_exact_distances(points: Floats) -> Floats:
-    """Rounded just enough that distances involve no rounding, so equally near neighbours tie on every processor."""
-    return snap(points, _grid_step(EXACT_PRODUCT_SHARE * np.sqrt((points * points).sum(axis=1).max())))
+def with_exact_distances(points: Floats, farthest: Floats | None = None) -> Floats:
+    """Rounded just enough that distances involve no rounding, so equally near neighbours tie on every processor.
+
+    Sets of points share a grid if they are given the same `farthest` points.
+    """
+    farthest = points if farthest is None else farthest
+    return snap(points, _grid_step(EXACT_PRODUCT_SHARE * np.sqrt((farthest * farthest).sum(axis=1).max())))

@@ -11,6 +11,7 @@ import numpy as np
 from coverlens.engine.core.errors import NotApplicableError
 from coverlens.engine.core.flags import setting
 from coverlens.engine.core.text import listed_names
+from coverlens.engine.fitting.models.centre import Centre
 from coverlens.engine.fitting.models.chances import Chances
 from coverlens.engine.fitting.models.class_trees import ClassBoosters, ClassForest
 from coverlens.engine.fitting.models.classifier import DefaultClassifier
@@ -18,9 +19,12 @@ from coverlens.engine.fitting.models.default import DefaultModel
 from coverlens.engine.fitting.models.drift import Drift
 from coverlens.engine.fitting.models.encoding import DenseEncoder
 from coverlens.engine.fitting.models.forest import Forest
+from coverlens.engine.fitting.models.kernel import Kernel
+from coverlens.engine.fitting.models.process import Process
 from coverlens.engine.fitting.models.searchable import BoostingEncoder, Ends, FittedEnd
 from coverlens.engine.fitting.models.smooth import Ridge, SmoothBasis
 from coverlens.engine.fitting.models.standard_columns import Encoder
+from coverlens.engine.fitting.models.tail import Tail
 from coverlens.engine.fitting.models.target_scale import TargetScale
 from coverlens.engine.fitting.models.trees import Trees
 from coverlens.engine.fitting.models.trend import Trend
@@ -30,6 +34,7 @@ FoldModel = DefaultModel | Ends | DefaultClassifier | Chances
 PARTS: dict[str, type] = {
     "default": DefaultModel, "drift": Drift, "encoder": Encoder, "forest": Forest, "ridge": Ridge, "scale": TargetScale,
     "basis": SmoothBasis, "trees": Trees, "trend": Trend,
+    "centre": Centre, "kernel": Kernel, "process": Process, "tail": Tail,
     "ends": Ends, "end": FittedEnd, "dense encoder": DenseEncoder, "boosting encoder": BoostingEncoder,
     "classifier": DefaultClassifier, "class forest": ClassForest, "class boosters": ClassBoosters, "chances": Chances,
 }  # fmt: skip

@@ -41,13 +41,13 @@ class Trend:
         """Picks the leading columns, and the scale on which the ridge errs least. Returns the ridge's predictions."""
         scales = candidate_scales(target)
         targets = np.column_stack([winsorise(scale.forward(target)) for scale in scales])
-        self.leading, importance = leading_columns(columns, targets.mean(axis=1), random)
+        self.leading, self.importance = leading_columns(columns, targets.mean(axis=1), random)
         if self._time is not None:
-            importance[self.leading == self._time] = 0
-            importance /= importance.sum() or 1
+            self.importance[self.leading == self._time] = 0
+            self.importance /= self.importance.sum() or 1
         columns = self._timeless(columns)
         trending = _trending(columns, periods)
-        self._basis = SmoothBasis(columns, self.leading, importance, trending, random)
+        self._basis = SmoothBasis(columns, self.leading, self.importance, trending, random)
         basis = self._basis.expand(columns)
 
         def best(drifts: list[Drift]) -> _Fit:
@@ -69,6 +69,10 @@ class Trend:
     def predict(self, columns: Floats) -> Floats:
         """On the chosen scale, and without the drift."""
         return self._ridge.predict(self._basis.expand(self._timeless(columns)))
+
+    def places(self, columns: Floats) -> Floats:
+        """The leading columns without the time, in the order of `importance`."""
+        return self._timeless(columns)[:, self.leading]
 
     def _timeless(self, columns: Floats) -> Floats:
         """Time is the drift's alone."""
