@@ -53,7 +53,7 @@ class Process:
         self._rows, self._ends = rows[learned], np.cumsum([0, *map(len, cells)])
         solved = [self._solve(rows[cell], target[cell], units[cell]) for cell in cells]
         self._weights, errors, likeness = map(np.concatenate, zip(*solved, strict=True))
-        self._step = error_step(np.abs(errors).mean())
+        self._step = error_step(max(np.abs(errors).mean(), np.sqrt(self._kernel.noise)))
 
         found, others = np.empty((2, len(rows))), np.setdiff1d(np.arange(len(rows)), learned)
         found[:, learned] = target[learned] - errors, likeness
