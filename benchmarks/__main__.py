@@ -8,6 +8,7 @@ SECTIONS = {
     "bounds": "CV+ bounds",
     "whole_run": "A whole audit",
     "sharpness": "Interval score against the reference recipe",
+    "published": "Interval score against CLEAR",
     "mending": "Mending",
     "predicting": "Predicting",
     "classifiers": "Classifiers",
@@ -21,7 +22,7 @@ SECTIONS = {
     "promises": "The statistics, by simulation",
     "dependence": "Dates and entities, by simulation",
 }
-NEED_REAL_DATA = {"classifiers", "whole_run", "sharpness", "watching"}
+NEED_REAL_DATA = {"classifiers", "whole_run", "sharpness", "published", "watching"}
 
 
 def main() -> None:

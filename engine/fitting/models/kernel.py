@@ -24,6 +24,8 @@ LEAST_NOISE = 1e-7
 SHORTEST_DISTANCE = 1e-3
 # Adam's settings. Slopes under the last are not worth a full step.
 RATE, MOMENTUM, MEMORY, FLAT_SLOPE = 0.45, 0.7, 0.9, 0.5
+# With fewer rows than this for each setting, the kernel stays near its start. It would learn their noise.
+ROWS_PER_SETTING = 5
 LOG_STEP = 2.0**-5
 LAPACK_ROWS = 80
 
@@ -66,9 +68,10 @@ class Kernel:
         """Climbs the likelihood of one neighbourhood at each step. A random sample would hide the fine detail."""
         kernel, (moved, mean, square) = self, np.zeros((3, self.stretches.size + len(self.variances)))
         mean_weight = square_weight = 0.0
+        pull = ROWS_PER_SETTING * len(moved) / len(rows)
         for step in range(steps):
             batch = kernel._nearest(rows, rows[random.integers(len(rows))], batch_rows)
-            slopes = kernel.slopes(rows[batch], target[batch])
+            slopes = kernel.slopes(rows[batch], target[batch]) - pull * moved * len(batch) / len(rows)
             mean, mean_weight = MOMENTUM * mean + slopes, MOMENTUM * mean_weight + 1
             square, square_weight = MEMORY * square + slopes * slopes, MEMORY * square_weight + 1
             rate = RATE * min(1, 2.1 - 2 * step / steps)
