@@ -65,6 +65,13 @@ def test_the_last_value_of_a_rising_series_is_followed_out_of_its_range(random):
     assert np.median(scores) < 2 * BEST
 
 
+def test_a_bend_is_still_followed_when_another_column_leaves_its_range(random):
+    rising, first, second, noise = random.normal(size=(4, len(DAYS)))
+    rising += DAYS / 50
+    target = 2 * rising + 4 * np.sin(2 * first) * second + noise
+    assert score(target, forecast(target, rising=rising, first=first, second=second)) < 2 * BEST
+
+
 def test_a_wandering_level_widens_the_intervals_with_the_horizon(random):
     """All of one walk's later rows miss together, so the walks are the sample."""
     coverages, growths = [], []
