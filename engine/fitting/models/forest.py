@@ -35,7 +35,7 @@ class Forest:
                 min_samples_leaf=max(self.leaf_rows, int(np.ceil(bag_rows / MOST_LEAVES))),
                 max_features=min(int(np.ceil(self.column_share * columns.shape[1])), MOST_SPLIT_CANDIDATES),
                 random_state=random.integers(2**31),
-            ).fit(columns[bag], target[bag], check_input=False)
+            ).fit(columns.compress(bag, axis=0), target.compress(bag), check_input=False)
             for bag in bags
         ]
         self.trees = Trees.of_forest(fitted)
@@ -43,10 +43,11 @@ class Forest:
             self.importance = np.mean([tree.feature_importances_ for tree in fitted], axis=0)
         count, summed, squares = np.zeros((3, len(columns)))
         for tree, bag in zip(fitted, bags, strict=True):
-            votes = tree.predict(columns[~bag], check_input=False)
-            count[~bag] += 1
-            summed[~bag] += votes
-            squares[~bag] += votes**2
+            unseen = np.flatnonzero(~bag)  # several times quicker to index with than a random mask
+            votes = tree.predict(columns.take(unseen, axis=0), check_input=False)
+            count[unseen] += 1
+            summed[unseen] += votes
+            squares[unseen] += votes**2
         return _mean_and_spread(summed, squares, count.clip(min=1))
 
     def predict(self, columns: Floats) -> tuple[Floats, Floats]:
