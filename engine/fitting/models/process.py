@@ -65,7 +65,8 @@ class Process:
         return self._finish(*self._estimate(self._expand(columns)))
 
     def _expand(self, columns: Floats) -> Floats:
-        ranks = [np.interp(columns[:, at], *knots) for at, knots in zip(self._ranked, self._knots, strict=True)]
+        knots = zip(self._ranked, self._knots, strict=True)
+        ranks = [np.interp(columns[:, at], values, middles) for at, (values, middles) in knots]
         reach = self._kernel.reach
         return np.column_stack([columns, *ranks]).clip(-reach, reach).astype(np.float32)
 
