@@ -127,14 +127,14 @@ def dated_problem(**settings):
 def test_the_trial_is_a_random_splits_model_and_shares_the_folds_cache(store, monkeypatch):
     problem, folds, left_out = dated_problem(), np.arange(100) // 20, np.arange(100) % 5 == 0
     fitter = Fitter(problem, store.cache, None)
-    fits, own, held_out = fitter.fit_with_trial(folds, left_out, silent)
+    fits, trial = fitter.fit_with_trial(folds, left_out, silent)
     undated = replace(problem, training=replace(problem.training, time=None), moments=None)
     expected = Fitter(undated, store.cache, None).fit(np.where(left_out, 0, 1), silent)
-    np.testing.assert_array_equal(own, np.array(expected.out_of_fold)[:, left_out])
-    np.testing.assert_array_equal(held_out, np.array(expected.held_out)[:, 0])
+    np.testing.assert_array_equal(trial.out_of_fold, np.array(expected.out_of_fold)[:, left_out])
+    np.testing.assert_array_equal(trial.held_out, np.array(expected.held_out)[:, :1])
     monkeypatch.setattr("coverlens.engine.fitting.fitter.DefaultModel", None)
     np.testing.assert_array_equal(fitter.fit(folds, silent).held_out, fits.held_out)
-    np.testing.assert_array_equal(fitter.fit_with_trial(folds, left_out, silent)[1], own)
+    np.testing.assert_array_equal(fitter.fit_with_trial(folds, left_out, silent)[1].out_of_fold, trial.out_of_fold)
 
 
 def test_a_forward_search_leaves_out_contiguous_dates(tmp_path):
