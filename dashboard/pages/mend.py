@@ -186,13 +186,13 @@ def _form(context: RunContext) -> Node:
         return None
     if not context.can_edit:
         return None if context.run.about.is_mended else blocks.notice("An editor can mend it here.")
-    chosen, asked = context.address.all("by"), context.address.choice("track", ("true", "false"))
-    is_tracked = tracks(context.run, context.view, None if asked is None else asked == "true")
+    chosen = context.address.all("by")
+    is_tracked = tracks(context.run, context.view, context.address.switch("track"))
     kinds = [
         (text, context.address.changed(track=str(track).lower()), track == is_tracked)
         for text, track in (("Fixed", False), ("Tracking the recent misses", True))
     ]
-    label = "Mend by tracking the misses" if is_tracked and not context.run.about.settings.get("track") else None
+    label = "Mend by tracking the misses" if is_tracked and not context.run.about.is_tracked else None
     return blocks.section(
         "Mend it further" if context.run.about.is_mended else "Mend it",
         "This makes a new, private run from the whole of this one, and audits it on rows that its margins were not "

@@ -61,8 +61,7 @@ def mend(reference: str) -> Response:
     visitor, address = current_visitor(), request_address()
     context = visitor.context(visitor.run(reference), address.unfiltered().changed(tolerance=None))
     rule, by = context.view.rule, mendable_columns(context.run, address.all("by"))
-    asked = address.choice("track", ("true", "false"))
-    track = tracks(context.run, context.view, None if asked is None else asked == "true")
+    track = tracks(context.run, context.view, address.switch("track"))
     if reason := nothing_to_mend(context.run, context.view, by, track):
         raise InputError(reason)
     settings = {

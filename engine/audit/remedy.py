@@ -42,7 +42,7 @@ def tracks(run: Run, view: View, asked: bool | None) -> bool:
     """Whether a mend is to follow the recent misses. By default it does once the alarm is on, and from then on."""
     if asked and not has_clock(run):
         raise InputError(f"Tracking needs a run with time. Make it again with {setting('time')}.")
-    if asked is not None or _is_tracked(run):
+    if asked is not None or run.about.is_tracked:
         return asked is not False
     summary = own_summary(run, view.rule)
     return any(each.kind == "drift" and each.brief for each in summary.findings) and not source_of(run).caveat
@@ -53,16 +53,12 @@ def nothing_to_mend(run: Run, view: View, by: Sequence[str], track: bool) -> str
     summary = own_summary(run, view.rule)
     is_lopsided = any(finding.kind == "one-sided" for finding in summary.findings)
     is_short = summary.verdict == "short" or summary.overall.bounded_coverage < view.lowest_acceptable
-    if by or is_short or is_lopsided or track != _is_tracked(run):
+    if by or is_short or is_lopsided or track != run.about.is_tracked:
         return None
     if any(each.kind == "chances" and each.brief for each in summary.findings):
         return "The sets are not shown to fall short, so nothing was mended. A mend moves sets, and not probabilities."
     offer = ", or ask for tracking" * (has_clock(run) and not track)
     return f"Nothing is shown to fall short, so nothing was mended. Name columns to mend by them all the same{offer}."
-
-
-def _is_tracked(run: Run) -> bool:
-    return bool(run.about.settings.get("track"))
 
 
 def mendable_columns(run: Run, names: list[str]) -> list[str]:

@@ -82,6 +82,9 @@ class Address:
             raise InputError(f"“{key}” cannot be “{value}”. It takes {', '.join(options)}.")
         return value
 
+    def switch(self, key: str) -> bool | None:
+        return {"true": True, "false": False, None: None}[self.choice(key, ("true", "false"))]
+
     @property
     def descending(self) -> bool:
         return self.choice("order", ("asc", "desc")) == "desc"

@@ -42,7 +42,7 @@ class RunPredictor(Predictor):
     def read(self, sheet: Sheet, schema: Schema | None = None, more: Sequence[str] = ()) -> LaterRows:
         needed, bounds = source_of(self.run).needs(self.rule), source_of(self.run.base).bound_columns().values()
         clocks = [name for name in (self.run.about.time, self.run.about.origin) if name in self.schema.columns]
-        wanted = [*self.cautions.column_names(), *more, *clocks * bool(self.run.about.settings.get("track"))]
+        wanted = [*self.cautions.column_names(), *more, *clocks * self.run.about.is_tracked]
         return read_like(sheet, schema or self.schema, needed, wanted, bounds)
 
     def bounds(self, new: LaterRows) -> Answers:

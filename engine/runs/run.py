@@ -90,6 +90,10 @@ class About(BaseModel):
     smallest_group: int = Field(default=0, exclude=True)
     """Set where the rows are withheld: nothing is shown of fewer rows than this."""
 
+    @property
+    def is_tracked(self) -> bool:
+        return bool(self.settings.get("track"))
+
 
 class Run:
     def __init__(self, record: Record, cache: "Cache | None" = None) -> None:
