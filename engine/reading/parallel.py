@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import TypeVar
 
 import polars as pl
@@ -19,7 +20,8 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:
-            pending.append(pool.submit(work, item))
+            # Errors are worded for the caller's interface, which a thread does not inherit.
+            pending.append(pool.submit(copy_context().run, work, item))
             if len(pending) > threads:
                 yield pending.popleft().result()
         while pending:

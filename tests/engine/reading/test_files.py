@@ -143,8 +143,9 @@ def test_parquet_types(read, values, tmp_path):
         "zoned": [datetime(2024, 1, 1, 11), datetime(2024, 1, 2, 11)],
         "clock": [6.5, 18],
         "text": [5, 6],
-        "list": [None, None],
+        "list": ['["1"]', '["2"]'],
     }
+    assert read(path).table.kinds["list"] == "ignored"
 
 
 def test_the_main_sheet_is_read_exactly(read, values, tmp_path):
