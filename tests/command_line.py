@@ -7,6 +7,8 @@ import tempfile
 from pathlib import Path
 from subprocess import CompletedProcess
 
+from joblib.externals.loky import get_reusable_executor
+
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
     [
@@ -39,4 +41,9 @@ def _main(arguments, variables, cwd, files):
         os.dup2(os.open(file, os.O_WRONLY | os.O_CREAT), descriptor)
     sys.path[:0] = variables.get("PYTHONPATH", "").split(os.pathsep)
     sys.argv = ["coverlens", *arguments]
-    main()
+    try:
+        main()
+    finally:
+        # An interpreter's exit would stop joblib's idle workers. A fork's waits for them.
+        if multiprocessing.active_children():
+            get_reusable_executor(reuse=True).shutdown()

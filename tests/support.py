@@ -166,6 +166,12 @@ def fetch(url, body=None):
         return reply.read()
 
 
+def without_wine(home):
+    """So that a server on this store does not start that study."""
+    (home / "studies/wine").mkdir(parents=True)
+    return home
+
+
 @contextmanager
 def server(home, command=None, cwd=None, **variables):
     """By default the Procfile's own command, with its two workers, held to loopback."""

@@ -14,7 +14,7 @@ from coverlens.engine.building.pipeline import make_sweep
 from coverlens.engine.jobs.queue import Jobs
 from coverlens.engine.store import Store
 from coverlens.engine.store.jobs import sweep_job_id
-from tests.support import LINEAR, ROOT, coverlens, fetch, fit, free_port, server, shops, wait_for, write
+from tests.support import LINEAR, ROOT, coverlens, fetch, fit, free_port, server, shops, wait_for, without_wine, write
 
 STUDY = f"""
 data = "data.parquet"
@@ -64,8 +64,7 @@ def test_a_sweep_gives_the_local_numbers(cluster, store, tmp_path, started_by):
         result = coverlens(remote.home, "sweep", run, "--scheduler", cluster.scheduler.address)
         assert result.returncode == 0, result.stderr
     else:
-        (remote.home / "studies/wine").mkdir(parents=True)  # or the sweep would wait for that study
-        with server(remote.home, f"coverlens serve --scheduler {cluster.scheduler.address}") as site:
+        with server(without_wine(remote.home), f"coverlens serve --scheduler {cluster.scheduler.address}") as site:
             fetch(f"{site.url}/actions/runs/{run}/sweep", {"any": "body"})
             wait_for(lambda: not Jobs(remote).get(sweep_job_id(run)).active, 300)
     assert tasks_run(cluster) >= before + 20

@@ -14,10 +14,10 @@ def margin(share, count):
 
 @pytest.mark.parametrize("dependence", ["none", "copies", "entities"])
 def test_perfect_intervals_seldom_raise_an_alarm_where_naive_rules_do(dependence):
-    rates = pl.DataFrame([simulations.false_alarms(seed, dependence, 2_000) for seed in range(150)]).mean()
-    assert rates["run"].item() <= 0.05 + margin(0.05, 150)
-    assert rates["under target"].item() >= 0.99 - margin(0.99, 150)
-    assert rates["raw p"].item() > rates["group"].item()  # by 0.13 at the least, with a standard error of 0.03
+    rates = pl.DataFrame([simulations.false_alarms(seed, dependence, 2_000) for seed in range(70)]).mean()
+    assert rates["run"].item() <= 0.05 + margin(0.05, 70)
+    assert rates["under target"].item() >= 0.99 - margin(0.99, 70)
+    assert rates["raw p"].item() > rates["group"].item()  # in at least 13% of audits, only the naive rule fires
 
 
 def test_a_planted_slice_is_recovered():

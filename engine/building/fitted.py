@@ -9,12 +9,13 @@ import polars as pl
 from coverlens.engine.audit.view import make_view
 from coverlens.engine.building import roles
 from coverlens.engine.building.assembly import finish_draft, provenance, start_draft, unit_frame
+from coverlens.engine.building.class_target import classes_of
 from coverlens.engine.building.inputs import Inputs
 from coverlens.engine.building.predictors import column_roles
 from coverlens.engine.building.random_trial import fit_beside_random_split
 from coverlens.engine.building.split import plan_split, split_rows
 from coverlens.engine.building.stated_level import question_alpha
-from coverlens.engine.building.target import classes_of, method_for, read_with_target
+from coverlens.engine.building.target import method_for, read_with_target
 from coverlens.engine.building.units import recognise
 from coverlens.engine.core.arrays import Floats, Ints
 from coverlens.engine.core.errors import InputError

@@ -11,9 +11,9 @@ import polars as pl
 
 from coverlens.engine.building import roles
 from coverlens.engine.building.assembly import finish_draft, provenance, start_draft, target_values, unit_frame
+from coverlens.engine.building.class_target import as_categories
 from coverlens.engine.building.inputs import Inputs
 from coverlens.engine.building.stated_level import check_stated_level
-from coverlens.engine.building.target import as_categories
 from coverlens.engine.building.true_values import known_and_waiting, with_truth
 from coverlens.engine.building.units import recognise
 from coverlens.engine.core.arrays import Ints

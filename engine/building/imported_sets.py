@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from coverlens.engine.building.assembly import finish_draft
+from coverlens.engine.building.class_target import classes_of, with_classes
 from coverlens.engine.building.imported import ImportedRows, import_roles, read_import
 from coverlens.engine.building.inputs import Inputs
 from coverlens.engine.building.stated_level import question_alpha
-from coverlens.engine.building.target import classes_of, with_classes
 from coverlens.engine.core.arrays import Ints
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.progress import Progress

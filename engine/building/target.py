@@ -1,24 +1,16 @@
 """Reads a table to fit, and decides whether its target is an amount or a class."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
-import polars as pl
-
+from coverlens.engine.building.class_target import FEW_VALUES, read_classes
 from coverlens.engine.core.errors import InputError, NotNumbersError
 from coverlens.engine.core.flags import setting
-from coverlens.engine.core.spec import METHODS, SET_METHODS, DataSpec, RunSpec, Task
-from coverlens.engine.core.table import Table
-from coverlens.engine.core.text import counted, listed, quoted
+from coverlens.engine.core.spec import METHODS, SET_METHODS, RunSpec, Task
+from coverlens.engine.core.text import listed
 from coverlens.engine.fitting.models.estimators import build_estimator
 from coverlens.engine.fitting.models.given import GivenModel
 from coverlens.engine.reading import ReadResult, read_table
-from coverlens.engine.reading.classes import as_classes, check_class_count, in_order
-
-FEW_VALUES = 20
-Spec = TypeVar("Spec", bound=DataSpec)
 
 
 def read_with_target(spec: RunSpec, paths: Sequence[Path], keep: list[str], given: GivenModel | None) -> ReadResult:
@@ -39,36 +31,6 @@ def read_with_target(spec: RunSpec, paths: Sequence[Path], keep: list[str], give
                 raise InputError(f"{refusal} If it holds classes: {mend}") from None
             return read
     return read_classes(paths, spec, spec.target, keep)
-
-
-def read_classes(
-    paths: Sequence[Path], spec: DataSpec, name: str, keep: list[str], numbers: Sequence[str] = ()
-) -> ReadResult:
-    read = read_table(paths, as_categories(spec, name), numbers=numbers, keep=[*keep, name])
-    return with_classes(read, read.table.resolve(name))
-
-
-def as_categories(spec: Spec, *names: str) -> Spec:
-    return spec.model_copy(update={"types": spec.types | dict.fromkeys(names, "category")})
-
-
-def with_classes(read: ReadResult, name: str, classes: Sequence[str] = ()) -> ReadResult:
-    table = read.table
-    return replace(read, table=replace(table, columns=table.columns | {name: as_classes(table.columns[name], classes)}))
-
-
-def classes_of(table: Table, target: str) -> list[str]:
-    """None for an amount."""
-    column = table.columns[target]
-    if column.dtype != pl.String:
-        return []
-    check_class_count(target, count := column.n_unique(), table.height)
-    if count > max(FEW_VALUES, table.height / 2):
-        raise InputError(
-            f"{quoted(target)} has {count:,} labels in {counted(table.height, 'row')}, so they name rows and not "
-            "classes. Choose another target."
-        )
-    return in_order(column.unique())
 
 
 def method_for(spec: RunSpec, classes: Sequence[str]) -> str:

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from coverlens.engine.jobs.queue import Jobs
 from coverlens.engine.store.jobs import Job
 from tests.browser.steps import IN_BOTH_BROWSERS, charts_drawn, choose, control, new_view, type_in
-from tests.support import bring, intervals, server
+from tests.support import bring, intervals, server, without_wine
 
 pytestmark = IN_BOTH_BROWSERS
 
@@ -48,7 +48,7 @@ def test_selecting_two_hundred_values_gives_a_link_that_opens(store, visit):
     random = np.random.default_rng(0)
     models = random.choice([f"მოდელი ნომერი {n}" for n in range(400)], 4000)
     bring(store, intervals(random.random(4000) < 0.9, model=models), by=["model"])
-    with server(store.home, "coverlens serve") as running:
+    with server(without_wine(store.home), "coverlens serve") as running:
         page = visit(f"{running.url}/?edit=model")
         control(page, "model is").locator("button").first.click()
         page.get_by_role("button", name="Select All", exact=True).click()

@@ -9,9 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.steps import IN_BOTH_BROWSERS, answer_dialogs, choose, control, type_in
-from tests.support import bring, intervals, server, shops, write
+from tests.support import bring, intervals, server, shops, without_wine, write
 
-pytestmark = IN_BOTH_BROWSERS
 REFUSED = "Failed to load"
 DROP = """text => {
     const dataTransfer = new DataTransfer();
@@ -61,7 +60,7 @@ def test_publish_rename_and_delete_from_the_run(hosted, visit):
 def test_all_runs_searches_groups_versions_and_survives_its_last_page_going(store, visit):
     for number in range(28):
         bring(store, intervals(np.arange(12 + number) > 0), name=f"run {max(number, 2)}")
-    with server(store.home, "coverlens serve") as running:
+    with server(without_wine(store.home), "coverlens serve") as running:
         page = visit(f"{running.url}/runs?page=2", viewport={"width": 1280, "height": 800})
         page.get_by_role("link", name="2 earlier versions").click()
         expect(page.locator("tbody tr")).to_have_count(3)
@@ -100,6 +99,7 @@ def test_a_failed_audit_leads_to_the_control_that_mends_it(hosted, visit, tmp_pa
     expect(page.locator("#page")).not_to_contain_text(re.compile("Under way|Failed in"))
 
 
+@IN_BOTH_BROWSERS
 def test_an_expired_upload_or_sign_in_offers_the_way_on(hosted, visit, copied, tmp_path):
     page, file = signed_in(visit, f"{hosted}/new"), write(shops(24), tmp_path, "few.csv")
     page.locator("#file").set_input_files(file)

@@ -7,13 +7,13 @@ from playwright.sync_api import expect
 import coverlens
 from tests.browser.steps import choose, serious_findings, upload
 from tests.simulated_forecasts import daily, hub, truth_of
-from tests.support import server, write
+from tests.support import server, without_wine, write
 
 
 @pytest.fixture
 def watched(home):
     coverlens.audit(daily(0, 0, 60), actual="y", lower="lo", upper="hi", level=0.9, name="nightly")
-    with server(home, "coverlens serve") as running:
+    with server(without_wine(home), "coverlens serve") as running:
         yield running.url
 
 
@@ -61,4 +61,4 @@ def test_a_batch_sets_off_the_alarm_and_tracking_mends_it(watched, visit, tmp_pa
     page = visit(f"{watched}/runs/nightly")
     expect(page.locator(".answer")).to_contain_text("no longer keep their 90% promise")
     page.get_by_role("button", name="Mend by tracking the misses").click()
-    expect(page.locator("#page")).to_contain_text("Each bound follows the recent misses", timeout=90_000)
+    expect(page.locator("#page")).to_contain_text("The margins follow the recent misses", timeout=90_000)

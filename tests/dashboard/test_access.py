@@ -38,6 +38,7 @@ def test_every_route_as_each_role(copied, private, role, monkeypatch):
     monkeypatch.setattr(Jobs, "_start", lambda *_: None)
     client = visit_as(copied, role)
     elsewhere = {"sweep", "models", "levels", "horizons", "series", "time"}  # the same route, for other runs
+    elsewhere |= {"classes", "confusion", "probabilities", "reliability", "sizes"}
     files = [f"{name}.{kind}" for name in set(RUN_TABLES) - elsewhere for kind in ("json", "csv")]
     files += ["summary.json", "report.html", "export.csv", "export.parquet", "bundle.zip"]
     reads = {

@@ -121,7 +121,8 @@ def test_groups_of_the_target_get_no_verdict_and_a_filter_on_it_a_caution(client
 def test_every_page_copes_with_one_row_no_columns_and_infinite_bounds(store):
     unbounded = intervals(np.arange(30) > 2).with_columns(hi=pl.lit(float("inf")))
     runs = [bring(store, intervals([True])), bring(store, unbounded), fit(store, shops(16), estimator=LINEAR)]
-    runs.append(fit(store, shops(200).with_columns(sales=(pl.col("size").rank(descending=True) <= 2).cast(pl.Int64))))
+    nearly_zero = shops(200).with_columns(sales=(pl.col("size").rank(descending=True) <= 2).cast(pl.Int64))
+    runs.append(fit(store, nearly_zero, task="regression"))
     client = client_for(store)
     for run in runs:
         for name in PAGE_NAMES:

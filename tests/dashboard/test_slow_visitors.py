@@ -16,7 +16,7 @@ import pytest
 
 from coverlens.dashboard.web import api, lanes
 from coverlens.engine.store import Store
-from tests.support import bring, callback_body, client_for, fetch, intervals, page_text, server, wait_for
+from tests.support import bring, callback_body, client_for, fetch, intervals, page_text, server, wait_for, without_wine
 
 ROWS = 40_000
 EXPORT = "/api/runs/big/export.csv"
@@ -35,7 +35,7 @@ STALLS = {
 def big(tmp_path_factory):
     """Its export, of 10 MB, is more than the kernel will buffer."""
     store = Store(tmp_path_factory.mktemp("big") / "store")
-    (store.home / "studies/wine").mkdir(parents=True)  # so that no server starts the study
+    without_wine(store.home)
     random = np.random.default_rng(0)
     notes = [random.bytes(120).hex() for _ in range(ROWS)]
     bring(store, intervals(random.random(ROWS) < 0.9, note=notes), name="big")
