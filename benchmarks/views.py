@@ -83,7 +83,7 @@ def each_page(run: Run, client: FlaskClient, bare: float) -> Iterator[Line]:
         page, api = (statistics.median(seconds for seconds, _ in sample) for sample in samples)
         size = max(size for sample in samples for _, size in sample)
         yield Line(
-            f"{name}, {len(run.held_out):,} rows",
+            f"{name}, {run.about.rows_audited:,} rows",
             f"page {duration(page)}, API {duration(api)}",
             f"group-by {duration(bare)}",
             f"{size / 1000:.0f} kB",
@@ -99,7 +99,7 @@ def first_views(run: Run, client: FlaskClient, allowed: float) -> Iterator[Line]
         ("Calibration by a column", [f"calibrate={name}" for name in BY]),
     ):
         first = statistics.median(ask(client, f"/runs/{run.id}?{query}&{new_filter()}")[0] for query in queries)
-        what = f"{what}, {len(run.held_out):,} rows"
+        what = f"{what}, {run.about.rows_audited:,} rows"
         yield Line(what, duration(first), "", "", duration(allowed), first <= allowed)
 
 
