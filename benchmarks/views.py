@@ -1,6 +1,7 @@
 """Every page and API view under a filter that was never asked for before, through the real callback."""
 
 import itertools
+import json
 import statistics
 import time
 from collections.abc import Iterator
@@ -15,7 +16,19 @@ from coverlens.engine.building.demo import simulate_market
 from coverlens.engine.runs.run import Run
 from coverlens.engine.store import Store
 from tests.simulated_classes import COLUMNS, pets, stated
-from tests.support import ALL_PAGE_NAMES, LINEAR, bring, callback_body, client_for, days, fit, forecasts, select, write
+from tests.support import (
+    ALL_PAGE_NAMES,
+    LINEAR,
+    bring,
+    callback_body,
+    client_for,
+    days,
+    fit,
+    forecasts,
+    page_tree,
+    select,
+    write,
+)
 
 BY = ["Brand", "Fuel type", "Production year"]
 BROWSER = {"Accept-Encoding": "gzip, deflate, br, zstd"}
@@ -63,8 +76,10 @@ def bare_group_by(run: Run) -> float:
 
 
 def in_menu(client: FlaskClient, run_id: str) -> list[str]:
-    shown = client.post("/_dash-update-component", json=callback_body(f"/runs/{run_id}")).text
-    return ["overview", *(name for name in ALL_PAGE_NAMES if f'/runs/{run_id}/{name}"' in shown)]
+    shown = json.dumps(page_tree(client, f"/runs/{run_id}")[0])
+    found = [name for name in ALL_PAGE_NAMES if f"/{run_id}/{name}" in shown]
+    assert "subgroups" in found
+    return ["overview", *found]
 
 
 def page_times(client: FlaskClient, run_id: str, times: int = 3) -> dict[str, float]:
