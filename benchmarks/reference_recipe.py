@@ -44,7 +44,7 @@ CAR_CATEGORIES = ["Brand", "Category", "Fuel type", "Gear box type", "Drive whee
 
 
 class Booster(HistGradientBoostingRegressor):
-    def fit(self, values: Floats, target: Floats) -> "Booster":
+    def fit(self, values: Floats, target: Floats) -> Booster:
         """scikit-learn's refuses a column that is empty in one fold."""
         return super().fit(np.where(np.isnan(values).all(axis=0), 0, values), target)
 

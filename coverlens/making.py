@@ -25,9 +25,9 @@ from coverlens.frames import Columns, FrameKind, as_file, library_of, name_text
 from coverlens.notebook import progress
 from coverlens.results import Audit
 
-Data = Any
+type Data = Any
 """A pandas, Polars or Arrow frame, a dict of columns, a 2-D array, or the path of a file or a spec."""
-Column = Any
+type Column = Any
 """A column's name, or one value for each row."""
 COLUMN_KEYS = "target", "actual", "lower", "upper", "predicted", "time", "origin", "group"
 CLASS_ARRAYS = {"set": set_column, "probability": probability_columns}

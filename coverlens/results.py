@@ -160,7 +160,7 @@ class Audit:
             return replace(self, id=self._by_level[level])._changed(self._address.changed(keys, level=None))
         return self._changed(self._address.changed(keys))
 
-    def plot(self, page: str = "overview", chart: int = 0, **keys: Any) -> "Figure":
+    def plot(self, page: str = "overview", chart: int = 0, **keys: Any) -> Figure:
         """One of a page's charts. Other keywords are the keys of its link, such as `by`, `cross` and `x`."""
         from coverlens.plotting import plot
 
@@ -176,7 +176,7 @@ class Audit:
     @worded_for("python")
     def check(
         self,
-        against: "Audit | str | None" = None,
+        against: Audit | str | None = None,
         require: str | Sequence[str] = (),
         policy: str | os.PathLike[str] | None = None,
         **rules: Any,
@@ -186,7 +186,7 @@ class Audit:
         rules |= {"against": against.id if isinstance(against, Audit) else against, "require": require}
         return check_run(self._store, self._entry, address, Path(policy) if policy else None, rules)
 
-    def compare(self, before: "Audit | str") -> dict[str, Any]:
+    def compare(self, before: Audit | str) -> dict[str, Any]:
         """What `coverlens compare BEFORE THIS --json` prints, on this view's rows."""
         from coverlens.engine.comparing import comparison, telling
 
@@ -273,7 +273,7 @@ class Audit:
 
         return save_bundle(self._context(), Path(path))
 
-    def serve(self, port: int = 0, browser: bool = True) -> "Link":
+    def serve(self, port: int = 0, browser: bool = True) -> Link:
         """Starts the dashboard in the background, on this machine only, and gives this view's address."""
         from coverlens.serving import serve
 

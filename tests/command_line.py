@@ -15,6 +15,7 @@ FORKS.set_forkserver_preload(
         "coverlens.dashboard.cli",
         "coverlens.dashboard.app",
         "coverlens.engine.building.fitted",
+        "pandas",
         "skops.io",
         "scipy.stats",
     ]

@@ -52,7 +52,7 @@ def _stock(store):
     vendor = random.choice(["acme", "zenith"], 4000)
     age = random.integers(18, 80, 4000)
     weak = (vendor == "zenith") & (age >= 65)
-    days = pl.Series(np.datetime64("2023-01-01") + random.integers(0, 700, 4000))
+    days = pl.Series(np.datetime64("2023-01-01") + random.integers(0, 700, 4000).astype("timedelta64[D]"))
     bring(
         store,
         intervals(random.random(4000) < np.where(weak, 0.5, 0.93), vendor=vendor, age=age, day=days),

@@ -83,7 +83,7 @@ def intervals(covered, **columns):
 
 
 def days(numbers):
-    return pl.Series(np.datetime64("2022-01-01") + np.asarray(numbers)).cast(pl.Datetime("us"))
+    return pl.Series(np.datetime64("2022-01-01") + np.asarray(numbers).astype("timedelta64[D]")).cast(pl.Datetime("us"))
 
 
 def forecasts(random, errors, **columns):

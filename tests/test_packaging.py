@@ -1,7 +1,6 @@
 """Coverlens installed in a clean environment, and used from a folder with modules named like its own folders."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -70,23 +69,28 @@ def test_the_checkouts_own_install_leaves_the_users_modules_alone(folder):
     assert audited_width(BIN / "coverlens", folder) > 0
 
 
-@pytest.mark.parametrize(("source", "python"), [("git", "3.11"), ("wheel", "3.13")])
-def test_an_installed_copy_audits_and_serves(copied, sources, folder, source, python):
-    found = subprocess.run(
-        [BIN / "uv", "python", "find", "--no-python-downloads", python], capture_output=True, text=True
-    )
-    if not (interpreter := found.stdout.strip()):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"python{python} is not on PATH")
+def installed(folder, *requirements):
     home = folder / "environment"
-    run(BIN / "uv", "venv", "-q", "--python", interpreter, home)
-    run(BIN / "uv", "pip", "install", "-q", "--python", home, sources[source])
-    width = float(run(home / "bin/python", "-c", SCRIPT, cwd=folder, env=environment(folder / "runs")))
-    assert audited_width(home / "bin/coverlens", folder) == width
+    run(BIN / "uv", "venv", "-q", "--python", sys.executable, home)
+    run(BIN / "uv", "pip", "install", "-q", "--python", home, *requirements)
+    return home
+
+
+def test_it_installs_from_git_beside_sktime_and_predicts_with_that_scikit_learn(sources, folder):
+    home = installed(folder, sources["git"], "sktime>=1.3")
+    script = ROOT / "tests/forecasters/audit_sktime.py"
+    assert run(home / "bin/python", script, cwd=folder, env=environment(folder / "runs")) == "60\n"
     shutil.copytree(fixture := ROOT / "tests/fixtures/format-2", folder / "stored")
-    words = "predict", "shops-mended", fixture / "predicted.csv", "-o", "again.csv"  # 3.13 has a newer scikit-learn
+    words = "predict", "shops-mended", fixture / "predicted.csv", "-o", "again.csv"
     run(home / "bin/coverlens", *words, cwd=folder, env=environment(folder / "stored/store"))
     again = pl.read_csv(folder / "again.csv")
     assert again["upper"].to_list() == pytest.approx(again["upper (input)"].to_list(), rel=1e-9)
+
+
+def test_an_installed_wheel_audits_and_serves(copied, sources, folder):
+    home = installed(folder, sources["wheel"])
+    width = float(run(home / "bin/python", "-c", SCRIPT, cwd=folder, env=environment(folder / "runs")))
+    assert audited_width(home / "bin/coverlens", folder) == width
     with server(copied.home, f"{home}/bin/coverlens", cwd=folder) as site:
         assets = re.findall(r'(/assets/[^"?]+)', fetch(site.url).decode())
         served = {path.rsplit("/")[-1] for path in assets} | {"report-charts.js"}

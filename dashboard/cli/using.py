@@ -103,7 +103,7 @@ def _find_anywhere(store: Store, reference: str) -> tuple[Shelf, Entry]:
     return shelf, shelf.find(reference)  # which says what became of it
 
 
-def context_of(reference: str, flags: dict[str, Any]) -> "RunContext":
+def context_of(reference: str, flags: dict[str, Any]) -> RunContext:
     from coverlens.engine.queries.context import RunContext
 
     store = Store()

@@ -12,7 +12,7 @@ from coverlens.dashboard.ui.controls import aria
 from coverlens.engine.audit.view import View
 from coverlens.engine.core.text import level_text
 
-Figure = dict[str, Any]
+type Figure = dict[str, Any]
 
 ACCENT = "#4a78d0"
 GREY = "#8b909a"

@@ -19,7 +19,7 @@ from coverlens.dashboard.figures.base import (
 from coverlens.engine.core.arrays import Floats, Ints
 
 DIAGRAM_ROWS = 180
-Writer = Callable[[float], str]
+type Writer = Callable[[float], str]
 
 
 def fold_dots(

@@ -39,8 +39,8 @@ from coverlens.engine.queries.reviewing import reviews_of
 from coverlens.engine.runs.clock import has_clock
 from coverlens.engine.sources.source import Ability
 
-RunTable = Callable[[RunContext], pl.DataFrame]
-Test = Callable[[RunContext], bool]
+type RunTable = Callable[[RunContext], pl.DataFrame]
+type Test = Callable[[RunContext], bool]
 
 
 def _always(_: RunContext) -> bool:

@@ -23,7 +23,7 @@ from coverlens.engine.queries.tables import VERDICTS
 from coverlens.engine.runs import columns
 from coverlens.engine.runs.grouping import OTHER
 
-Linker = Callable[[grid.Row], Address | None]
+type Linker = Callable[[grid.Row], Address | None]
 TO_SETTLE = grid.Column(
     "rows_to_settle",
     "Rows to settle",

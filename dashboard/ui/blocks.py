@@ -9,7 +9,7 @@ from coverlens.engine.audit.wording import VERDICT_WORDS
 from coverlens.engine.core.address import Address
 from coverlens.engine.store.jobs import Job
 
-Node = Any
+type Node = Any
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-Element = dict[str, Any]
+type Element = dict[str, Any]
 
 
 def element(namespace: str, kind: str, children: Any = None, /, **properties: Any) -> Element:

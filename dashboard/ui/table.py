@@ -14,7 +14,7 @@ from coverlens.engine.core.text import NO_VALUE, amount, percent
 from coverlens.engine.core.words import Words
 
 LONGEST_UNWRAPPED = 36
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -34,11 +34,11 @@ def surprise(rows: Floats, misses: Floats, expected: float) -> Floats:
     return found
 
 
-Best = tuple[Floats, Floats, Mask]
+type Best = tuple[Floats, Floats, Mask]
 """For each of several tallies of rows and misses by cell: the best condition's surprise, its cost and its cells."""
 
 
-def make_axis(run: Run, name: str, rows: Ints) -> "Categories | Ranges":
+def make_axis(run: Run, name: str, rows: Ints) -> Categories | Ranges:
     scale = columns.scale_of(run, name)
     if scale == "category":
         grouping = columns.groups(run, name)
@@ -118,7 +118,7 @@ class Ranges:
         return float(self._known[after] if on_a_value else cut)
 
 
-Axis = Categories | Ranges
+type Axis = Categories | Ranges
 """A column cut into cells. A condition is a mask over the cells."""
 
 

@@ -17,7 +17,7 @@ from coverlens.engine.runs.columns import follows_outcome, groups, rare_labels, 
 from coverlens.engine.runs.grouping import OTHER, Grouping, coarsen
 from coverlens.engine.runs.run import Run
 
-GridAxes = list[tuple[Grouping, dict[str, tuple[str, ...]]]]
+type GridAxes = list[tuple[Grouping, dict[str, tuple[str, ...]]]]
 ALL_AUDITED = "(all)"
 CROSS_ROWS, CROSS_COLUMNS = 24, 12
 

@@ -17,7 +17,7 @@ from coverlens.engine.core.filter import OUTCOME, RANKINGS, Filter
 from coverlens.engine.core.text import exact
 from coverlens.engine.runs.grouping import BINS, bin_codes, quantile_bins, range_labels
 
-Deciles = dict[str, tuple[Partition, list[str], list[tuple[Filter, ...]]]]
+type Deciles = dict[str, tuple[Partition, list[str], list[tuple[Filter, ...]]]]
 """For each kind of decile, the rows cut into tenths, the range of each, and the filters that keep it."""
 THREADED_ROWS = 50_000
 

@@ -26,7 +26,9 @@ class Dependence:
 def has_entity_groups(run: Run) -> bool:
     """Whether grouping by the entity column gives each entity a group of its own, and not bins or a pool."""
     name, entities = run.about.entity, run.units("entity")
-    return entities is not None and name in run.about.columns and len(groups(run, str(name)).labels) > entities.max()
+    return (
+        entities is not None and name in run.about.columns and len(groups(run, str(name)).labels) > int(entities.max())
+    )
 
 
 def assumed(run: Run) -> Dependence:

@@ -64,7 +64,7 @@ def require_rows_shown(run: Run) -> None:
         raise WithheldError("This run's figures are public, but its rows are not.")
 
 
-def require_crowd(selection: "Selection") -> None:
+def require_crowd(selection: Selection) -> None:
     """A few rows give themselves away, and so does the difference between all rows and all but a few."""
     least, left_out = selection.run.about.smallest_group, selection.total - selection.count
     if selection.count < least or 0 < left_out < least:

@@ -35,7 +35,7 @@ class Units:
     """What the whole run shows, since a few units cannot."""
 
     @classmethod
-    def of_dates(cls, dates: Ints, size: int) -> "Units":
+    def of_dates(cls, dates: Ints, size: int) -> Units:
         rows = np.bincount(dates, minlength=size)
         present = np.count_nonzero(rows)
         counts: list[int] = []
@@ -59,14 +59,14 @@ class Groups:
     variance: Floats
 
     @classmethod
-    def of(cls, values: np.ndarray, codes: Ints | None = None, size: int = 1) -> "Groups":
+    def of(cls, values: np.ndarray, codes: Ints | None = None, size: int = 1) -> Groups:
         every = np.zeros(len(values), dtype=np.uint8) if codes is None else codes
         n = np.bincount(every, minlength=size)
         mean = np.bincount(every, values, size) / n.clip(1)
         return cls(values, codes, n, mean, np.bincount(every, (values - mean[every]) ** 2, size) / (n - 1).clip(1))
 
     @classmethod
-    def of_misses(cls, missed: np.ndarray, codes: Ints | None, n: Ints, misses: Ints) -> "Groups":
+    def of_misses(cls, missed: np.ndarray, codes: Ints | None, n: Ints, misses: Ints) -> Groups:
         """The same from counts that are already known."""
         rate = misses / n.clip(1)
         return cls(missed, codes, n, rate, rate * (1 - rate) * n / (n - 1).clip(1))
@@ -221,6 +221,6 @@ def _differ(cells: _Cells, variance: float, copies: float = 0) -> bool:
     pairs = cells.rows * (cells.rows - 1)
     if len(pairs) < 2 or not pairs.any() or not variance:
         return False
-    units = max(2, pairs.sum() ** 2 / (pairs**2).sum())
+    units = max(2, float(pairs.sum() ** 2 / (pairs**2).sum()))
     excess = _spread(cells, np.array([variance])).excess[0] / variance - copies
     return bool(chdtrc(units - 1, max(0, units - 1 + excess / np.sqrt(pairs.sum() / units))) < INDEPENDENCE_RISK)

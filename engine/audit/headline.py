@@ -15,7 +15,7 @@ from coverlens.engine.audit.view import default_tolerance
 from coverlens.engine.core.text import counted, is_among, level_text, percent
 from coverlens.engine.runs.columns import follows_outcome
 
-Figures = dict[str, Any]
+type Figures = dict[str, Any]
 MOST_NAMED = 2
 LONGEST_NAMING = 100
 WORTH_A_HEADLINE = 0.1

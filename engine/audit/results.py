@@ -10,12 +10,12 @@ from coverlens.engine.core.filter import Filter
 from coverlens.engine.core.text import listed
 from coverlens.engine.core.words import INTERVALS, SETS, Words
 
-FindingKind = Literal[
+type FindingKind = Literal[
     "overall", "group", "weak-spot", "decile", "drift", "unanswered", "unbounded", "crossed", "leak", "too-wide",
     "one-sided", "unjudged", "chances", "class",
 ]  # fmt: skip
-Tone = Literal["short", "warning", "unclear", "note"]
-Verdict = Literal["meets", "short", "unclear"]
+type Tone = Literal["short", "warning", "unclear", "note"]
+type Verdict = Literal["meets", "short", "unclear"]
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Finding:
     brief: str | None = None
     """What the headline says of it, if it matters that much."""
     conditions: Sequence[Filter] = ()
-    includes: list["Finding"] = field(default_factory=list)
+    includes: list[Finding] = field(default_factory=list)
     """Those that are short only because they hold some of this one's rows, or that lie inside it."""
     where: str = ""
     figure: float | None = None
@@ -41,7 +41,7 @@ class Finding:
     """If the figure is a share, how many independent rows it rests on."""
 
     @classmethod
-    def from_json(cls, keys: dict[str, Any]) -> "Finding":
+    def from_json(cls, keys: dict[str, Any]) -> Finding:
         own = cls(**keys)
         return replace(
             own,
@@ -56,7 +56,7 @@ class Finding:
         opening = "That includes" if self.kind == "overall" else "These rows also account for"
         return f"{opening} the shortfall where {listed(places, most=4)}." if places else None
 
-    def with_included(self) -> list["Finding"]:
+    def with_included(self) -> list[Finding]:
         return [self, *(each for part in self.includes for each in part.with_included())]
 
     @property
@@ -64,7 +64,7 @@ class Finding:
         """Whether it is a shortfall whose rows can be named."""
         return self.tone == "short" and bool(self.conditions or self.id == "overall")
 
-    def causes(self) -> list["Finding"]:
+    def causes(self) -> list[Finding]:
         """Itself and any weak spot under it. The groups under it are short only through these."""
         return [each for each in self.with_included() if each.is_place and (each is self or each.kind == "weak-spot")]
 
@@ -143,7 +143,7 @@ class Summary:
         return INTERVALS if self.overall.empty is None else SETS
 
     @classmethod
-    def from_json(cls, keys: dict[str, Any]) -> "Summary":
+    def from_json(cls, keys: dict[str, Any]) -> Summary:
         findings, overall = [*map(Finding.from_json, keys["findings"])], Overall(**keys["overall"])
         return replace(
             cls(**keys), findings=findings, filters=[*map(Filter.from_dict, keys["filters"])], overall=overall

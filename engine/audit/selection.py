@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -22,9 +22,8 @@ from coverlens.engine.runs.run import Run, UnitKind
 from coverlens.engine.sources import source_of
 from coverlens.engine.sources.outcomes import ABOVE, BELOW, COVERED
 
-Array = TypeVar("Array", bound=np.ndarray)
 STREAMED_ROWS = 100_000
-Tally = dict[str, np.ndarray]
+type Tally = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,28 +72,28 @@ class Selection:
                     raise InputError(f"An outcome cannot be “{value}”. It is {listed(list(marks), 'or', len(marks))}.")
                 yield marks[value]()
 
-    def take(self, values: Array) -> Array:
+    def take[Array: np.ndarray](self, values: Array) -> Array:
         """The selected entries of an array that has one for each of the run's rows."""
-        return values[: self.total] if self.rows is None else values.take(self.rows)  # type: ignore[return-value]
+        return values[: self.total] if self.rows is None else values.take(self.rows)
 
     def positions(self, within: Ints) -> Ints:
         return within if self.rows is None else self.rows.take(within)
 
-    def narrowed(self, keep: Mask) -> "Selection":
+    def narrowed(self, keep: Mask) -> Selection:
         """`keep` has an entry for each of the run's rows."""
         return self.among(self.take(keep))
 
-    def among(self, keep: Mask) -> "Selection":
+    def among(self, keep: Mask) -> Selection:
         """`keep` has an entry for each selected row."""
         return Selection(self.run, self.view, self.positions(np.flatnonzero(keep)))
 
-    def under(self, view: View) -> "Selection":
+    def under(self, view: View) -> Selection:
         """The same rows with another rule's intervals."""
         other = Selection(self.run, view, self.rows)
         other._partitions = self._partitions
         return other
 
-    def held_out_only(self) -> "Selection":
+    def held_out_only(self) -> Selection:
         return Selection(self.run, replace(self.view, out_of_fold=False)) if self.view.out_of_fold else self
 
     @cached_property
@@ -155,7 +154,7 @@ class Selection:
         if self.count and (ways := self._ways(self._units, partition)):
             misses = Groups.of_misses(~self.covered, codes, n, below + above)
             effects = design_effects(misses, effects, ways, self.view.rule.level)
-        counts = {
+        counts: Tally = {
             "n": n,
             "covered": n - below - above,
             **dict(zip(self.run.words.sides, (below, above), strict=True)),

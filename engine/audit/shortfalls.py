@@ -20,7 +20,7 @@ from coverlens.engine.core.arrays import Mask
 from coverlens.engine.core.filter import OUTCOME, Filter
 from coverlens.engine.core.text import DECILE_NAMES, counted, is_among, level_text, miss_side, percent
 
-Figures = dict[str, Any]
+type Figures = dict[str, Any]
 ALONE_RISK = 0.005
 KEPT_SHORTFALL = 0.75
 
@@ -34,7 +34,7 @@ class _Place:
     """Among the selected rows. Most places are never asked."""
     conditions: Sequence[Filter] = ()
     key: str = ""
-    includes: list["_Place"] = field(default_factory=list)
+    includes: list[_Place] = field(default_factory=list)
     is_withheld: bool = False
     rest: float | None = None
     """Its coverage without the rows of worse places, if that is not short."""

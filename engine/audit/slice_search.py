@@ -25,7 +25,7 @@ class Condition(NamedTuple):
     cost: float
 
 
-Conditions = tuple[Condition, ...]
+type Conditions = tuple[Condition, ...]
 """In the order of their axes."""
 
 

@@ -37,7 +37,7 @@ class View:
     def lowest_acceptable(self) -> float:
         return round(self.rule.level - self.tolerance, 12)
 
-    def with_rule(self, **changes: object) -> "View":
+    def with_rule(self, **changes: object) -> View:
         return replace(self, rule=replace(self.rule, **changes))  # type: ignore[arg-type]
 
 

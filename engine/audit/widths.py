@@ -84,12 +84,11 @@ def _cells(values: Floats, most: int) -> tuple[Floats, Ints] | None:
         return None
     low, high = np.quantile(sample, TRIMMED, method="lower"), np.quantile(sample, 1 - TRIMMED, method="higher")
     if (sample == np.round(sample)).all():
-        step = np.ceil((high - low + 1) / most)  # whole cells, or years would alias into stripes
+        step = float(np.ceil((high - low + 1) / most))  # whole cells, or years would alias into stripes
         start = low // step * step - 0.5
     else:
-        step = float(
-            f"{max((high - low) / (most - 1), abs(high) * 1e-3) or 1:.2g}"
-        )  # round, so no edge is a row's value
+        # Rounded, so that no edge is a row's value.
+        step = float(f"{max((high - low) / (most - 1), abs(high) * 1e-3) or 1:.2g}")
         start = low // step * step
     count = int((high - start) // step) + 1
     codes = np.fmin(np.fmax((values - start) / step + 1, 0), count + 1).astype(np.uint16)

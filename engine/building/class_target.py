@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import polars as pl
 
@@ -15,7 +14,6 @@ from coverlens.engine.reading import ReadResult, read_table
 from coverlens.engine.reading.classes import as_classes, check_class_count, in_order
 
 FEW_VALUES = 20
-Spec = TypeVar("Spec", bound=DataSpec)
 
 
 def read_classes(
@@ -25,7 +23,7 @@ def read_classes(
     return with_classes(read, read.table.resolve(name))
 
 
-def as_categories(spec: Spec, *names: str) -> Spec:
+def as_categories[Spec: DataSpec](spec: Spec, *names: str) -> Spec:
     return spec.model_copy(update={"types": spec.types | dict.fromkeys(names, "category")})
 
 

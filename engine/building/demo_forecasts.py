@@ -29,8 +29,8 @@ def simulate_backtest(seed: int = 3) -> pl.DataFrame:
     noise = 0.06 * usual * (1 + ahead / 10)
     is_restless = np.isin(shop, (0, 7)) & (week >= WEEKS - RESTLESS_WEEKS)
     sales = np.round(usual + noise * random.normal(size=len(day)) * np.where(is_restless, 4, 1))
-    first = np.datetime64("2025-01-05")
-    columns = {"shop": np.array(SHOPS)[shop], "ds": first + day, "cutoff": first + 7 * week}
+    first, one_day = np.datetime64("2025-01-05"), np.timedelta64(1, "D")
+    columns = {"shop": np.array(SHOPS)[shop], "ds": first + day * one_day, "cutoff": first + 7 * week * one_day}
     columns["sales"] = np.where(week < WEEKS - 1, sales, np.nan)
     for model, (error, boldness) in MODELS.items():
         centre = usual + error * noise * random.normal(size=len(day))

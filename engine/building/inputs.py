@@ -30,7 +30,7 @@ class Inputs:
     record_id: str
     paths: list[Path]
     hashes: list[str]
-    given: "GivenModel | None" = None
+    given: GivenModel | None = None
     models: list[str | None] = field(default_factory=list)
     """For each data file of an import, the model that its name or its folder gives. A truth file comes after them."""
 
@@ -47,7 +47,7 @@ def record_id(kind: type[DataSpec], settings: dict[str, Any], data_hashes: list[
     return digest(kind.__name__, json.dumps(ordered, sort_keys=True), data_hashes, model_identity(estimators))[:12]
 
 
-def gather_inputs(spec: DataSpec, given: "GivenModel | None" = None) -> Inputs:
+def gather_inputs(spec: DataSpec, given: GivenModel | None = None) -> Inputs:
     models: list[str | None] = []
     paths = [_locate(source) for source in (spec.data, getattr(spec, "test", None)) if source]
     if isinstance(spec, ImportSpec):

@@ -124,7 +124,7 @@ class Learning:
         is_short = (chances <= [place.risk for place in places]) & (shares < self.level - default_tolerance(self.level))
         return int(np.where(is_short, chances, 1).argmin()) if is_short.any() else None
 
-    def _in_better_unit(self, places: list[Place]) -> "Learning":
+    def _in_better_unit(self, places: list[Place]) -> Learning:
         if (least_width := narrow_width(self.before)) is None:
             return self
         scaled = replace(self, least_width=least_width)
@@ -134,7 +134,7 @@ class Learning:
     def _score(self, places: list[Place]) -> float:
         after = self._after(places)
         assert isinstance(after, Bounds)
-        return IntervalOutcomes.of(self.actual, after, self.level).scores(self.actual)[0].mean()
+        return float(IntervalOutcomes.of(self.actual, after, self.level).scores(self.actual)[0].mean())
 
     def _after(self, places: list[Place]) -> Answers:
         margins = self._fit(places, TRIAL_SWEEPS)

@@ -44,7 +44,7 @@ def stored_summary(store: Store, run_id: str) -> dict[str, Any]:
     return (stored if stored.format == FORMAT else open_record(store, run_id)).document("summary")
 
 
-def open_run(store: Store, run_id: str, model: str | None = None, level: float | None = None) -> "Run":
+def open_run(store: Store, run_id: str, model: str | None = None, level: float | None = None) -> Run:
     from coverlens.engine.runs.run import Run
 
     return Run(open_record(store, run_id, model, level), store.cache_of(run_id))

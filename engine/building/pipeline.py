@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 DEMO, DEMO_FORECASTS = "demo", "demo-forecasts"
 WINE = "wine"
-Built = tuple[Draft, dict[str, Any]]
-Spec = RunSpec | ImportSpec | StudySpec
+type Built = tuple[Draft, dict[str, Any]]
+type Spec = RunSpec | ImportSpec | StudySpec
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Made:
         return lines + ([audience.link_ended(shelf.noun, self.displaced)] if self.displaced else [])
 
 
-def make(spec: Spec, store: Store, progress: Progress = silent, given: "GivenModel | None" = None) -> Made:
+def make(spec: Spec, store: Store, progress: Progress = silent, given: GivenModel | None = None) -> Made:
     """A record that exists gains the name. It is never renamed, and who sees it does not change."""
     check_public_rows(spec.public, spec.public_rows)
     shelf, inputs = store.studies if isinstance(spec, StudySpec) else store.runs, gather_inputs(spec, given)

@@ -27,7 +27,7 @@ def layered(
     root: Record,
     own: Record,
     stack: Stack,
-    cache: "Cache | None",
+    cache: Cache | None,
     model: str | None = None,
     level: float | None = None,
     later: tuple[pl.DataFrame, ...] = (),

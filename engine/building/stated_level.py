@@ -42,7 +42,7 @@ class _Number:
 
 def check_stated_level(level: float, lower_name: str, upper_name: str, coverage: float) -> None:
     lower, upper = _numbers(lower_name), _numbers(upper_name)
-    between = next(filter(None, map(_between_quantiles, reversed(lower), reversed(upper))), None)
+    between = next(filter(None, map(_between_quantiles, reversed(lower), reversed(upper), strict=False)), None)
     stated = between or _shared_level(lower, upper)
     if stated is not None and math.isclose(stated, level, abs_tol=0.005 * (1 - stated)):
         return

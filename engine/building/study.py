@@ -28,7 +28,7 @@ from coverlens.engine.studies import mistakes
 from coverlens.engine.studies.queries import leak_notes, small_fold_notes
 from coverlens.engine.studies.scoring import Dataset, score_split
 
-Split = tuple[int, int]
+type Split = tuple[int, int]
 """A k and a shuffle."""
 LARGEST_K = 20
 FEWEST_ROWS = 20

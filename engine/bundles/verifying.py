@@ -92,7 +92,7 @@ def _unpacked(path: Path) -> tuple[dict[str, bytes], list[str]]:
             problems += [f"{member.filename} is there twice."] * (member.filename in files)
             try:
                 files[member.filename] = archive.read(member)
-            except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+            except zipfile.BadZipFile, zlib.error, RuntimeError, EOFError:
                 problems.append(f"{member.filename} cannot be unpacked.")
         return files, problems
 

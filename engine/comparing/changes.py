@@ -13,7 +13,7 @@ from coverlens.engine.audit.verdicts import benjamini_hochberg
 from coverlens.engine.core.arrays import Floats
 
 RISK = 0.05
-Sides = Sequence[Selection]
+type Sides = Sequence[Selection]
 
 
 def change_tests(sides: Sides, partitions: Sequence[Partition], is_paired: bool) -> pl.DataFrame:
@@ -25,7 +25,7 @@ def change_tests(sides: Sides, partitions: Sequence[Partition], is_paired: bool)
         base = _sums(np.where(known, scores[0], 0), partitions[0]) / partitions[0].n.clip(1)
         coverage_p = _mcnemar(sides, partitions[0])
     else:
-        (base, doubt_a), (later, doubt_b) = map(_mean_score, sides, scores, partitions)
+        (base, doubt_a), (later, doubt_b) = map(_mean_score, sides, scores, partitions, strict=True)
         change = later - base
         score_p = two_sided_p(change, doubt_a + doubt_b, np.minimum(partitions[0].n, partitions[1].n) - 1)
         coverage_p = _fisher(sides, partitions)

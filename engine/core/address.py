@@ -13,7 +13,7 @@ from coverlens.engine.core.text import read_number
 FILTER_PREFIXES = ("in.", "min.", "max.")
 CARRIED_KEYS = ("model", "level", "method", "calibrate", "tolerance", "evidence")
 PAGE_SIZE = 25
-Value = str | int | float | Sequence[str] | None
+type Value = str | int | float | Sequence[str] | None
 
 
 def not_a_filter(key: str) -> InputError:
@@ -39,7 +39,7 @@ class Address:
     prefix: str = ""
 
     @classmethod
-    def parse(cls, path: str, query: str, prefix: str = "") -> "Address":
+    def parse(cls, path: str, query: str, prefix: str = "") -> Address:
         segments = tuple(unquote(part) for part in path.removeprefix(prefix).split("/") if part)
         return cls(segments, tuple(parse_qsl(query.removeprefix("?"), keep_blank_values=True)), prefix)
 
@@ -50,7 +50,7 @@ class Address:
         )
 
     @classmethod
-    def of_view(cls, filter: str | None = None, **keys: Value) -> "Address":
+    def of_view(cls, filter: str | None = None, **keys: Value) -> Address:
         """From the keys of a `ViewSpec`."""
         address = cls.parse("", filter or "")
         for key, value in address.query:
@@ -104,7 +104,7 @@ class Address:
         )
         return tuple(condition for condition in found if condition != Filter(condition.column))
 
-    def changed(self, changes: dict[str, Value] | None = None, **more: Value) -> "Address":
+    def changed(self, changes: dict[str, Value] | None = None, **more: Value) -> Address:
         """None removes a key. Any change but of the page itself goes back to the first page."""
         changes = {"page": None} | (changes or {}) | more
         query = [(key, value) for key, value in self.query if key not in changes]
@@ -113,7 +113,7 @@ class Address:
             query += [(key, str(each)) for each in values]
         return Address(self.path, tuple(query), self.prefix)
 
-    def filtered(self, conditions: Iterable[Filter]) -> "Address":
+    def filtered(self, conditions: Iterable[Filter]) -> Address:
         """Each condition takes the place of any filter on its column. An empty one removes it."""
         changes: dict[str, Value] = {}
         for f in conditions:
@@ -128,24 +128,24 @@ class Address:
             found.setdefault(name, []).append(key)
         return found
 
-    def without(self, keys: Sequence[str]) -> "Address":
+    def without(self, keys: Sequence[str]) -> Address:
         return replace(self, query=tuple(pair for pair in self.query if pair[0] not in keys))
 
-    def unfiltered(self) -> "Address":
+    def unfiltered(self) -> Address:
         return self.filtered(Filter(condition.column) for condition in self.filters)
 
-    def at(self, *path: str) -> "Address":
+    def at(self, *path: str) -> Address:
         """The same query on another path."""
         return replace(self, path=path)
 
-    def carried_to(self, *path: str) -> "Address":
+    def carried_to(self, *path: str) -> Address:
         """Another page, with the filters, level and method of this one."""
         kept = tuple(pair for pair in self.query if pair[0] in CARRIED_KEYS or pair[0].startswith(FILTER_PREFIXES))
         return Address(path, kept, self.prefix)
 
-    def via_sign_in(self) -> "Address":
+    def via_sign_in(self) -> Address:
         """The sign-in form, which then returns here. The query stays as it is: quoted again, a long one is too long."""
         return self.at("sign-in", *self.path)
 
-    def bare(self, *path: str) -> "Address":
+    def bare(self, *path: str) -> Address:
         return Address(path, (), self.prefix)

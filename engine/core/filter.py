@@ -27,7 +27,7 @@ class Filter:
     high: str | None = None
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Filter":
+    def from_dict(cls, stored: dict[str, Any]) -> Filter:
         return cls(stored["column"], tuple(stored["values"]), stored.get("low"), stored.get("high"))
 
     def describe(self, in_full: bool = False) -> str:

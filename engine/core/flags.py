@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Literal
 
-Interface = Literal["command line", "python", "form"]
+type Interface = Literal["command line", "python", "form"]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import dataclasses
 import threading
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import cachetools
 from cachetools.keys import hashkey
@@ -12,9 +12,6 @@ from coverlens.engine.core.environment import Environment
 
 BUDGET = Environment.read().memo_bytes
 MOST_ENTRIES = 600
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
 def _bytes(value: Any) -> int:
@@ -31,7 +28,7 @@ _memory: cachetools.LRUCache[Any, Any] = cachetools.LRUCache(BUDGET, lambda v: m
 _turn = threading.Condition()
 
 
-def memoized(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def memoized[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Threads that ask for the same thing at once share one computation."""
 
     def key(*arguments: Any, **keywords: Any) -> Any:

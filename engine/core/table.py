@@ -43,10 +43,10 @@ class Table:
         is_none = setting is None or (column_key(setting) == NONE and setting not in self.columns)
         return None if is_none else self.resolve(str(setting))
 
-    def without(self, names: Container[str]) -> "Table":
+    def without(self, names: Container[str]) -> Table:
         kinds = {name: kind for name, kind in self.kinds.items() if name not in names}
         return replace(self, columns={name: self.columns[name] for name in kinds}, kinds=kinds)
 
-    def take(self, rows: Ints) -> "Table":
+    def take(self, rows: Ints) -> Table:
         positions = pl.Series(rows, dtype=pl.UInt32)
         return replace(self, columns={name: column.gather(positions) for name, column in self.columns.items()})

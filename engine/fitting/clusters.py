@@ -24,7 +24,7 @@ class Clusters:
     ignored_copies: Ints | None = None
     """The same for copies that the settings treat as independent."""
 
-    def joined(self, entities: pl.Series) -> "Clusters":
+    def joined(self, entities: pl.Series) -> Clusters:
         """With the rows of each entity kept together too. A row that names none stands alone."""
         own = np.where(entities.is_null().to_numpy(), np.arange(len(entities)), _first_row_of_equal(entities))
         return replace(self, ids=own if self.copies is None else _connect(self.copies, own))

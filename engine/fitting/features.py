@@ -25,7 +25,7 @@ class Features:
     time: int | None = None
     """Which feature says when a row happened, in a run that is split forward."""
 
-    def take(self, rows: Ints | Mask | slice) -> "Features":
+    def take(self, rows: Ints | Mask | slice) -> Features:
         return replace(self, values=self.values[rows])
 
 
@@ -53,7 +53,7 @@ class Coding:
     """The column along which the run is split forward. It is a feature only if it is among `kinds`."""
 
     @classmethod
-    def of(cls, table: Table, names: Sequence[str], time: str | None) -> "Coding":
+    def of(cls, table: Table, names: Sequence[str], time: str | None) -> Coding:
         columns = {name: table.columns[name] for name in names}
         labels = {name: c.drop_nulls().unique().sort() for name, c in columns.items() if c.dtype == pl.String}
         seasonal = frozenset(name for name, c in columns.items() if c.dtype == pl.Datetime and _has_seasons(c))

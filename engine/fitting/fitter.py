@@ -13,7 +13,7 @@ from coverlens.engine.fitting.features import Features
 from coverlens.engine.fitting.models.classifier import DefaultClassifier
 from coverlens.engine.fitting.models.code import model_identity
 from coverlens.engine.fitting.models.default import DefaultModel
-from coverlens.engine.fitting.models.estimators import failures_as_input_errors
+from coverlens.engine.fitting.models.estimators import failures_as_input_errors, finish_importing_pandas
 from coverlens.engine.fitting.models.searchable import Choice, Ends, Recipe, searchable_model
 from coverlens.engine.fitting.models.storage import FoldModel, dump_model
 from coverlens.engine.fitting.models.tuning import tune
@@ -133,6 +133,7 @@ def _fit_fold(problem: Problem, own: Mask, choices: list[Choice] | None, keeps_m
     unseen = np.concatenate([problem.held_out, problem.training.values[own]])
     model: FoldModel
     if recipe.tune or recipe.model.estimator or (recipe.classes and target.min() == target.max()):
+        finish_importing_pandas()
         with failures_as_input_errors(recipe.model):
             if recipe.tune == "nested":
                 choices = [tune(recipe, q, features, target, clusters, moments) for q in recipe.quantiles]

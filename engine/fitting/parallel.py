@@ -4,7 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 from threadpoolctl import threadpool_limits
@@ -12,10 +12,9 @@ from threadpoolctl import threadpool_limits
 from coverlens.engine.core.errors import InputError
 
 CONNECT_SECONDS = 10
-Result = TypeVar("Result")
 
 
-def run_tasks(
+def run_tasks[Result](
     tasks: Sequence[Callable[[], Result]], *, threads: bool, scheduler: str | None = None
 ) -> Iterator[tuple[int, Result]]:
     """Yields each task's position and result as it finishes.
@@ -26,13 +25,13 @@ def run_tasks(
         yield from _on_cluster(tasks, scheduler) if scheduler else _here(tasks, threads)
 
 
-def _numbered(position: int, task: Callable[..., Result], *arguments: Any) -> tuple[int, Result]:
+def _numbered[Result](position: int, task: Callable[..., Result], *arguments: Any) -> tuple[int, Result]:
     # One native thread a task: the tasks already fill the cores, and sums then round alike on every machine.
     with threadpool_limits(1):
         return position, task(*arguments)
 
 
-def _here(tasks: Sequence[Callable[[], Result]], threads: bool) -> Iterator[tuple[int, Result]]:
+def _here[Result](tasks: Sequence[Callable[[], Result]], threads: bool) -> Iterator[tuple[int, Result]]:
     cores = joblib.cpu_count()
     # Five folds on two cores would leave one idle for a whole fit, so the odd one shares from the start.
     workers = min(len(tasks), cores + (threads and len(tasks) % cores == 1))
@@ -42,7 +41,7 @@ def _here(tasks: Sequence[Callable[[], Result]], threads: bool) -> Iterator[tupl
         yield from joblib.Parallel(return_as="generator_unordered", batch_size=1)(calls)
 
 
-def _on_cluster(tasks: Sequence[Callable[[], Result]], scheduler: str) -> Iterator[tuple[int, Result]]:
+def _on_cluster[Result](tasks: Sequence[Callable[[], Result]], scheduler: str) -> Iterator[tuple[int, Result]]:
     """An argument that partials share is sent once, as a task: scattered data would be lost with its worker."""
     calls = [partial(task) for task in tasks]
     arguments = {id(argument): argument for call in calls for argument in call.args}
@@ -66,7 +65,7 @@ def _on_cluster(tasks: Sequence[Callable[[], Result]], scheduler: str) -> Iterat
             yield future.result()
 
 
-def _itself(value: Result) -> Result:
+def _itself[Result](value: Result) -> Result:
     return value
 
 

@@ -11,7 +11,7 @@ from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.flags import setting
 from coverlens.engine.core.names import NONE
 
-Pair = tuple[Ints, Ints]
+type Pair = tuple[Ints, Ints]
 """The rows to learn from, and the rows to judge."""
 
 

@@ -19,10 +19,10 @@ class Bounds:
     def __len__(self) -> int:
         return len(self.lower)
 
-    def take(self, rows: Rows) -> "Bounds":
+    def take(self, rows: Rows) -> Bounds:
         return Bounds(self.lower[rows], self.upper[rows], self.repaired[rows])
 
-    def followed_by(self, more: Self) -> "Bounds":
+    def followed_by(self, more: Self) -> Bounds:
         return Bounds(*map(np.concatenate, zip(vars(self).values(), vars(more).values(), strict=True)))
 
     def frame(self) -> pl.DataFrame:
@@ -39,7 +39,7 @@ class Bounds:
         """(lower, upper) × rows: how far each true value lies outside that bound."""
         return np.array([self.lower - actual, actual - self.upper]) / self._unit(least_width)
 
-    def moved(self, shifts: Floats, least_width: float | None, floor: float | None) -> "Bounds":
+    def moved(self, shifts: Floats, least_width: float | None, floor: float | None) -> Bounds:
         """Outwards, in the unit of `beyond`."""
         scale = self._unit(least_width)
         with np.errstate(invalid="ignore"):

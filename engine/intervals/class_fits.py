@@ -145,9 +145,9 @@ class _Ranks:
         if self._pool_of is None:
             return [(0, (EVERY,))]
         if self._how.by_class or groups is None:
-            return [(pool, (self._pool_of == pool,)) for pool in np.unique(self._pool_of)]
+            return [(pool, (self._pool_of == pool,)) for pool in np.unique(self._pool_of).tolist()]
         own = self._pool_of[groups[rows]]
-        return [(pool, (EVERY, own == pool)) for pool in np.unique(own)]
+        return [(pool, (EVERY, own == pool)) for pool in np.unique(own).tolist()]
 
 
 def _blocks(classes: int, rows: int) -> list[slice]:

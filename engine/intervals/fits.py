@@ -38,7 +38,7 @@ class Fits:
         return pl.DataFrame({"fold": self.folds.astype(np.uint8)} | self.out_of_fold._asdict()), pl.DataFrame(by_fold)
 
     @classmethod
-    def from_frames(cls, actual: Floats, training: pl.DataFrame, held_out: pl.DataFrame) -> "Fits":
+    def from_frames(cls, actual: Floats, training: pl.DataFrame, held_out: pl.DataFrame) -> Fits:
         out_of_fold = Predictions(*(training[name].to_numpy() for name in Predictions._fields))
         by_fold = Predictions(*np.split(held_out.to_numpy(order="fortran").T, len(Predictions._fields)))
         return cls(actual, training["fold"].to_numpy(), out_of_fold, by_fold)

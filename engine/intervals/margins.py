@@ -33,7 +33,7 @@ def fit_margins(beyond: Floats, groups: Sequence[Ints], level: float, sweeps: in
         change = np.where(change == 0, 0, np.ceil(change / step + 1e-6) * step)
         left[:, groups[term - 1] if term else everyone] -= change[:, None]
         margins[term] += change
-        return abs(change).max()
+        return float(abs(change).max())
 
     common = np.flatnonzero(rest) if rest.sum() >= STEADY * rows_needed(level) else everyone
     move(0, _change(left[:, common], level, _is_lopsided(left[:, common], level)))

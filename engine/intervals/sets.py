@@ -14,7 +14,7 @@ NEVER = 1.0
 """The excess of a class that nothing is known of."""
 SEPARATOR = "|"
 EXCESS, CHANCE = "excess:", "chance:"
-Companions = dict[str, dict[str, float]]
+type Companions = dict[str, dict[str, float]]
 """For each label of a set, and "" for an empty one: how often a class that such a set lacked was the true one."""
 
 

@@ -24,7 +24,7 @@ def replay(beyond: Floats, steps: Floats, made: Floats, level: float) -> tuple[F
     usable = usable[np.argsort(steps[usable], kind="stable")]
     distinct, starts = np.unique(steps[usable], return_index=True)
     ends, known = np.append(starts[1:], len(usable)).tolist(), np.searchsorted(distinct, made[usable])
-    scores, tail = beyond[is_end][:, usable], (1 - level) / max(1, is_end.sum())
+    scores, tail = beyond[is_end][:, usable], (1 - level) / max(1, int(is_end.sum()))
     margins, pull = np.zeros((len(distinct) + 1, is_end.sum())), np.zeros(is_end.sum())
     for step, (start, end) in enumerate(zip(starts.tolist(), ends, strict=False)):
         if end * tail < FEWEST_MISSES:

@@ -1,7 +1,6 @@
 """The alarm: a bet on each date's miss rate that stays valid however often one looks. docs/statistics.md has it."""
 
 import math
-import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -54,7 +53,7 @@ def onsets(streams: Sequence[Stream], alpha: float) -> list[int | None]:
         opened = 1 / (date + 1 + EARLY) / math.log(1 + YEAR / EARLY)
         steps = zip(wealth, powers[date] if onset is None else [1.0] * len(bets), factors[date], strict=True)
         wealth = [min((min(own, opened * (own / opened) ** power) + opened) * by, most) for own, power, by in steps]
-        mean = sum(map(operator.mul, weights, wealth))
+        mean = math.sumprod(weights, wealth)
         if onset is None and mean >= threshold:
             raised, onset = date, _onset(bets[int(np.argmax(wealth))][0], alpha, earliest, date)
         elif onset is not None and (
@@ -68,7 +67,8 @@ def onsets(streams: Sequence[Stream], alpha: float) -> list[int | None]:
 def _has_recovered(stream: Stream, alpha: float, raised: int, date: int) -> bool:
     """Small bets lose slowly, so enough good dates end an alarm too."""
     latest = slice(date + 1 - RECOVERY_DATES - stream.overlap, date + 1)
-    return latest.start > raised and RECOVERY_MISSES <= alpha * stream.rows[latest].sum() >= stream.misses[latest].sum()
+    expected, missed = alpha * int(stream.rows[latest].sum()), int(stream.misses[latest].sum())
+    return latest.start > raised and RECOVERY_MISSES <= expected >= missed
 
 
 def _onset(stream: Stream, alpha: float, earliest: int, date: int) -> int:

@@ -11,7 +11,7 @@ from coverlens.engine.core.arrays import Floats, Mask
 from coverlens.engine.leaks.rounding import Written
 from coverlens.engine.leaks.sample import finite
 
-Formula = Callable[..., Floats]
+type Formula = Callable[..., Floats]
 
 OF_A_POINT: list[Formula] = [
     lambda actual, point: actual - point,

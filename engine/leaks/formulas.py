@@ -10,8 +10,8 @@ from coverlens.engine.core.arrays import Floats, Mask
 from coverlens.engine.leaks.rounding import Written
 from coverlens.engine.leaks.sample import FEWEST_ROWS
 
-Shape = Literal["sum", "product", "logarithm"]
-Scale = Callable[[Floats], Floats]
+type Shape = Literal["sum", "product", "logarithm"]
+type Scale = Callable[[Floats], Floats]
 
 MOST_TERMS = 60
 TERMS_ALWAYS_TRIED = 8
@@ -142,7 +142,7 @@ class _Fit:
     leverage: Floats
 
     @classmethod
-    def of(cls, outcome: Floats, values: Floats, trust: Floats) -> "_Fit":
+    def of(cls, outcome: Floats, values: Floats, trust: Floats) -> _Fit:
         centres, spreads = np.median(values, axis=0), values.std(axis=0).clip(TINY)
         design = np.column_stack([np.ones(len(outcome)), (values - centres) / spreads])
         inverse = np.linalg.pinv(design * trust[:, None], rcond=1e-10)

@@ -84,7 +84,7 @@ class _Column:
     """Only if they are as few as a flag's."""
 
     @classmethod
-    def of(cls, column: pl.Series) -> "_Column":
+    def of(cls, column: pl.Series) -> _Column:
         levels = column.drop_nulls().unique()
         labels = levels.cast(pl.String).str.strip_suffix(".0").to_list() if len(levels) <= FLAG_LEVELS else []
         if len(levels) == 1:  # a tick among blanks

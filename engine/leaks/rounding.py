@@ -50,9 +50,10 @@ class Written:
     def slack(self) -> Floats:
         return self.rounding + self.noise
 
-    def through(self, function: Callable[[Floats], Floats]) -> "Written":
+    def through(self, function: Callable[[Floats], Floats]) -> Written:
         def moved(by: Floats) -> Floats:
-            return np.fmax(np.abs(function(self.values + by) - values), np.abs(function(self.values - by) - values))
+            up, down = (abs(function(self.values + step) - values) for step in (by, -by))
+            return np.fmax(up, down)
 
         with np.errstate(all="ignore"):
             values = finite(function(self.values))

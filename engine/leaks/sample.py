@@ -33,7 +33,7 @@ def ranks(values: Floats) -> Floats:
 
 def level_ranks(sizes: Ints) -> Floats:
     """The `ranks` of distinct values in rising order, given how many rows have each."""
-    return (np.cumsum(sizes) - sizes / 2) / max(1, sizes.sum()) - 0.5
+    return (np.cumsum(sizes) - sizes / 2) / max(1, int(sizes.sum())) - 0.5
 
 
 def rank_correlation(first: Floats, second: Floats) -> float:

@@ -28,7 +28,7 @@ class Cautions:
     short: Sequence[Region]
 
     @classmethod
-    def of(cls, run: Run, rule: BoundsRule, summary: Summary) -> "Cautions":
+    def of(cls, run: Run, rule: BoundsRule, summary: Summary) -> Cautions:
         about, intervals = run.about, measured(source_of(run).bounds(rule, False))
         findings = [each for each in summary.findings if each.is_place]
         short = [region_of(run, each.where, each.conditions, intervals) for each in findings]

@@ -60,7 +60,7 @@ def accepted_findings(store: Store, entry: Entry, summary: Summary) -> dict[str,
         run = open_run(store, entry.id, summary.model, summary.level)
         try:
             inner, outer = (matching_all(run, each.conditions, run.held_out) for each in (new, old))
-        except (InputError, KeyError):  # this run lacks a column or a value that it names
+        except InputError, KeyError:  # this run lacks a column or a value that it names
             return False
         return bool(outer[inner].mean() >= SAME_SPOT)
 

@@ -84,7 +84,7 @@ class Content:
                     yield stream
             else:
                 yield file
-        except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError):
+        except zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError:
             raise _damaged(self.name) from None
         except RuntimeError:
             raise InputError(f"{self.name} has a password, or is packed in an unusual way. Unpack it first.") from None
@@ -114,7 +114,7 @@ def _table_in_zip(path: Path) -> zipfile.ZipInfo | None:
     try:
         with zipfile.ZipFile(path) as archive:
             members = {member.filename: member for member in archive.infolist()}
-    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+    except zipfile.BadZipFile, NotImplementedError, ValueError:
         raise _damaged(path.name) from None
     if not WORKBOOK_PARTS.isdisjoint(members):
         return None

@@ -16,7 +16,7 @@ from coverlens.engine.reading.notes import Notes
 from coverlens.engine.reading.schema import ColumnSchema
 from coverlens.engine.reading.sheet import Sheet
 
-Votes = Counter[str]
+type Votes = Counter[str]
 """How many cells can be read in only one way, for each way."""
 
 

@@ -19,7 +19,7 @@ from coverlens.engine.reading.notes import Notes
 from coverlens.engine.reading.sheet import check_size
 from coverlens.engine.reading.unsupported import SAVE_AS
 
-Source = Callable[[], AbstractContextManager[IO[bytes]]]
+type Source = Callable[[], AbstractContextManager[IO[bytes]]]
 
 SURVEYED_BYTES, PARSED_BYTES = 1 << 16, 1 << 22
 MOST_LINES_IN_A_CELL = 1_000
@@ -150,7 +150,7 @@ def _encoding_of(raw: bytes, file: str, named: str | None, notes: Notes) -> str:
 def _decoding(file: str, encoding: str) -> Iterator[None]:
     try:
         yield
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         raise InputError(
             f"{file} cannot be read in the encoding {quoted(encoding)}. Name another with {setting('encoding')}."
         ) from None

@@ -104,7 +104,7 @@ def _grid(file: str, text: Text, separator: str, width: int, limit: int | None) 
     if separator != " " and f'{separator} "'.encode() not in start and not start.startswith(b"x^"):
         try:
             return _parse(text, separator, width, limit)
-        except (pl.exceptions.PolarsError, OSError):
+        except pl.exceptions.PolarsError, OSError:
             pass
     return _parse(Text(_tidied(file, text, separator, width, limit)), separator, width + 1, limit)
 

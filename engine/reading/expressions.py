@@ -29,7 +29,7 @@ class _Formula:
     """The column name that the user wrote, for each name in the expression."""
 
     @classmethod
-    def parse(cls, label: str, sql: str) -> "_Formula":
+    def parse(cls, label: str, sql: str) -> _Formula:
         names: dict[str, str] = {}
 
         # Polars would read a name such as "^a.*$" as a pattern, so quoted names get stand-ins.

@@ -19,7 +19,7 @@ from coverlens.engine.reading.typed import JSON_LINES, columnar_batches, load_co
 from coverlens.engine.reading.unsupported import SAVE_AS, refuse_unsupported
 from coverlens.engine.reading.workbook import load_workbook
 
-Format = Literal["Parquet", "Feather", "workbook", "text"]
+type Format = Literal["Parquet", "Feather", "workbook", "text"]
 BATCH_ROWS, BATCH_BYTES = 50_000, 1 << 22
 START_BYTES = 65_536
 PARQUET = re.compile(rb"PAR1[ -~]{0,3}[^ -~\t\r\n]")

@@ -92,7 +92,7 @@ def _implied(cells: dict[str, pl.Series], context: Context, schema: Schema) -> d
         columns[name] = _typed(understand(name, [(cells[name], context)], asked, Notes())[0], schema.columns[name])
     if step.time not in cells and {step.origin, horizon} <= cells.keys():
         columns[step.time] = target_dates(columns, step.origin, horizon, how.layout.horizon_days)
-    if step.time in columns and cells.keys().isdisjoint([step.origin, horizon, how.actual]):
+    if step.time in columns and not cells.keys() & {step.origin, horizon, how.actual}:
         columns[step.origin] = origins_of_latest(columns, step, how.series)
     if horizon not in cells and {step.time, step.origin} <= columns.keys():
         columns[horizon] = horizons(columns, step)

@@ -31,6 +31,6 @@ class Notes:
                 sentences.append(sentence.replace("{}", listed(shown, most=MOST_LISTED), 1) if shown else sentence)
         return sentences
 
-    def absorb(self, other: "Notes") -> None:
+    def absorb(self, other: Notes) -> None:
         for sentence, subjects in other._subjects.items():
             self._subjects.setdefault(sentence, {}).update(subjects)

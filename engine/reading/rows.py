@@ -11,7 +11,7 @@ from coverlens.engine.core.text import counted
 from coverlens.engine.reading.cells import filled
 from coverlens.engine.reading.notes import Notes
 
-Row = tuple[str | None, ...]
+type Row = tuple[str | None, ...]
 
 FOOTER_ROWS = 30
 TOTAL = re.compile(

@@ -15,7 +15,7 @@ from coverlens.engine.core.names import column_key
 from coverlens.engine.reading.notes import Notes
 
 UNNAMED = "Column"
-SavedAs = Literal["comma-separated", "delimited", "workbook", "typed"]
+type SavedAs = Literal["comma-separated", "delimited", "workbook", "typed"]
 
 
 @dataclass(frozen=True)

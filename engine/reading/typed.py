@@ -16,7 +16,7 @@ from coverlens.engine.reading.notes import Notes
 from coverlens.engine.reading.sheet import Sheet, check_size, named_sheet
 from coverlens.engine.reading.unsupported import SAVE_AS
 
-Columnar = Literal["Parquet", "Feather"]
+type Columnar = Literal["Parquet", "Feather"]
 PROBE_ROWS = 100
 SMALLEST_CELL_BYTES = 8
 JSON_LINES = re.compile(rb'(?:\s|(?://|```)[^\n]*\n)*+\{ *"[^\n]*?" *:')
@@ -76,7 +76,7 @@ def _json_fault(file: str, text: bytes) -> str:
     for number, line in enumerate(text.splitlines(), start=1):
         try:
             is_row = not line.strip() or isinstance(json.loads(line), dict)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             is_row = False
         if not is_row:
             return f"Line {number:,} of {file} is not one whole JSON object, as JSON Lines needs."

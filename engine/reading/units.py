@@ -52,7 +52,7 @@ _MULTIPLIER_WORDS = {"thousand": 1e3, "lakh": 1e5, "lac": 1e5, "million": 1e6, "
 }
 _MULTIPLIER_LETTERS = {"k": 1e3, "m": 1e6, "b": 1e9}
 
-Affix = tuple[str, str]
+type Affix = tuple[str, str]
 """The text before a number and the text after it."""
 
 

@@ -41,8 +41,8 @@ def load_workbook(content: Content, reading: Reading, notes: Notes, sample_rows:
         main = max(sheets, key=_importance)
         check_size(file, rows=main.total_height - 1, columns=main.width)
         exact = book.load_sheet(main.name, header_row=None, dtypes="float", n_rows=limit)
-        grid = list(map(standard, map(_cells, main.to_polars(), exact.to_polars())))
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, fastexcel.FastExcelError):
+        grid = list(map(standard, map(_cells, main.to_polars(), exact.to_polars(), strict=True)))
+    except zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, fastexcel.FastExcelError:
         raise InputError(
             f"{file} is damaged, has a password, or is an archive or Office document and not a workbook. "
             "Save the table again as xlsx or CSV."
@@ -78,7 +78,7 @@ def _named(names: list[str], wanted: str | None, file: str) -> list[str]:
     raise InputError(f"{file} has no sheet {quoted(wanted)}. It has {listed([quoted(name) for name in names])}.")
 
 
-def _importance(sheet: "ExcelSheet") -> tuple[bool, int]:
+def _importance(sheet: ExcelSheet) -> tuple[bool, int]:
     cells = sheet.total_height * sheet.width
     return cells > 0 and sheet.visible == "visible", cells
 

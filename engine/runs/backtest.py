@@ -72,7 +72,7 @@ class Backtest:
         keys = keys.with_columns(pl.int_range(pl.len()).over(keys.columns).alias("0"))
         return keys.with_row_index().select(pl.first("index").over(keys.columns)).to_series().to_numpy()
 
-    def picked(self, model: str, level: float | None, usual_level: float) -> "Picked":
+    def picked(self, model: str, level: float | None, usual_level: float) -> Picked:
         """With no level, at the usual one or the nearest that the model has."""
         models = self.levels()
         if (name := find_column(model, models)) is None:

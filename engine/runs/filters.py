@@ -134,7 +134,7 @@ def require_common_values(run: Run, filters: Sequence[Filter]) -> None:
         (each.column, value) for each in filters for value in each.values if least and each.column != OUTCOME
     ):
         try:
-            count = matching(run, Filter(column, (value,)), slice(None)).sum()
+            count = int(matching(run, Filter(column, (value,)), slice(None)).sum())
         except InputError:
             count = 0
         if count < least:
@@ -196,7 +196,8 @@ def _instant(text: str, is_end: bool) -> float:
         period = np.datetime64(text.strip() if MOMENT.fullmatch(text.strip()) else "no date")
     except ValueError:
         return math.nan
-    return float((period + is_end).astype("datetime64[us]").astype(int) - is_end)
+    edge = np.array(period.astype(np.int64) + is_end).astype(period.dtype)
+    return float(edge.astype("datetime64[us]").astype(int) - is_end)
 
 
 @memoized

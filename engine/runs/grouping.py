@@ -124,7 +124,10 @@ def _group_numbers(values: Floats, rough: bool) -> Grouping:
     distinct = np.unique(values[~missing])
     whole = bool((distinct == np.round(distinct)).all())
     if len(distinct) <= (MAX_WHOLE_VALUES if whole else BINS):
-        labels, codes = [readable(value, 17 if whole else 15) for value in distinct], bin_codes(values, distinct[:-1])
+        labels, codes = (
+            [readable(value, 17 if whole else 15) for value in distinct.tolist()],
+            bin_codes(values, distinct[:-1]),
+        )
     else:
         codes, starts, ends = quantile_bins(values)
         labels = range_labels(starts, ends, rough)

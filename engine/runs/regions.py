@@ -19,7 +19,7 @@ from coverlens.engine.runs.filters import edges, matching
 from coverlens.engine.runs.grouping import OTHER
 from coverlens.engine.runs.run import Run
 
-Columns = Mapping[str, pl.Series]
+type Columns = Mapping[str, pl.Series]
 CLASS = "(class)"
 """In a condition: a row's true class or, while that is unknown, each class in turn."""
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from coverlens.engine.store.cache import Cache
 
 FEW_COLUMNS = 50
-UnitKind = Literal["cluster", "copy", "entity", "time", "origin", "fold"]
+type UnitKind = Literal["cluster", "copy", "entity", "time", "origin", "fold"]
 """A cluster is the rows that no split may part."""
 
 
@@ -96,7 +96,7 @@ class About(BaseModel):
 
 
 class Run:
-    def __init__(self, record: Record, cache: "Cache | None" = None) -> None:
+    def __init__(self, record: Record, cache: Cache | None = None) -> None:
         self.id, self.record, self.cache = record.id, record, cache
 
     def __hash__(self) -> int:
@@ -126,13 +126,13 @@ class Run:
         yield record
 
     @cached_property
-    def base(self) -> "Run":
+    def base(self) -> Run:
         """As it is without its mend."""
         below = (Run(record, self.cache) for record in self.layers())
         return next((run for run in below if not run.about.is_mended), self) if self.about.is_mended else self
 
     @cached_property
-    def root(self) -> "Run":
+    def root(self) -> Run:
         """As it was fitted or imported."""
         return Run([*self.layers()][-1], self.cache)
 

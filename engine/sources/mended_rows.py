@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class MendedRows(Layer):
     own: Record
-    cache: "Cache | None" = field(default=None, compare=False)
+    cache: Cache | None = field(default=None, compare=False)
 
     @property
     def id(self) -> str:

@@ -20,7 +20,7 @@ from coverlens.engine.sources.intervals import IntervalOutcomes
 from coverlens.engine.sources.outcomes import Outcomes
 from coverlens.engine.sources.set_outcomes import SetOutcomes
 
-Ability = Literal[
+type Ability = Literal[
     "levels", "methods", "calibration", "folds", "refits", "predictions", "models", "widths", "sets", "chances"
 ]
 
@@ -42,7 +42,7 @@ class BoundsRule:
     calibrate: str | None
 
     @classmethod
-    def own(cls, run: Run) -> "BoundsRule":
+    def own(cls, run: Run) -> BoundsRule:
         return cls(run.about.level, run.about.method, run.about.calibrate)
 
 

@@ -29,13 +29,13 @@ class Store:
         self._jobs, self._uploads = JobFolders(self.home), Uploads(self.home)
 
     @cached_property
-    def cache(self) -> "Cache":
+    def cache(self) -> Cache:
         """For what belongs to no run. What is computed from a run goes in `cache_of`, to be deleted with it."""
         from coverlens.engine.store.cache import Cache
 
         return Cache(self.home / "cache" / "owned")
 
-    def cache_of(self, run_id: str, being_made: bool = False) -> "Cache":
+    def cache_of(self, run_id: str, being_made: bool = False) -> Cache:
         from coverlens.engine.store.run_cache import RunCache
 
         return RunCache(run_id, self.cache, lambda: being_made or run_id in self.runs)

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import diskcache
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 SIZE_LIMIT = 2_000_000_000
 log = logging.getLogger(__name__)
-Document = TypeVar("Document")
 
 
 class _BytesOnly(diskcache.Disk):
@@ -70,25 +69,25 @@ class Cache:
             return
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def get_array(self, key: str) -> "np.ndarray | None":
+    def get_array(self, key: str) -> np.ndarray | None:
         import numpy as np
 
         stored = self.get(key)
         return None if stored is None else np.load(io.BytesIO(stored), allow_pickle=False)
 
-    def set_array(self, key: str, array: "np.ndarray") -> None:
+    def set_array(self, key: str, array: np.ndarray) -> None:
         import numpy as np
 
         buffer = io.BytesIO()
         np.save(buffer, array, allow_pickle=False)
         self.set(key, buffer.getvalue())
 
-    def array(self, key: str, compute: Callable[[], "np.ndarray"]) -> "np.ndarray":
+    def array(self, key: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         if (array := self.get_array(key)) is None:
             self.set_array(key, array := compute())
         return array
 
-    def document(self, key: str, compute: Callable[[], Document]) -> Document:
+    def document[Document](self, key: str, compute: Callable[[], Document]) -> Document:
         if (stored := self.get(key)) is None:
             self.set(key, stored := json.dumps(compute(), default=lambda number: number.item()).encode())
         return json.loads(stored)

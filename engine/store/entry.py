@@ -44,7 +44,7 @@ class Entry:
     def updated(self) -> str:
         return self.label.updated or self.facts.get("created", "")
 
-    def for_visitors(self) -> "Entry":
+    def for_visitors(self) -> Entry:
         """With only the names that were published."""
         return self if self.names == self.label.public_names else replace(self, label=self.label.for_visitors())
 

@@ -33,7 +33,7 @@ def writing(place: Path) -> Iterator[None]:
         ) from error
 
 
-def parquet_bytes(frame: "pl.DataFrame") -> memoryview:
+def parquet_bytes(frame: pl.DataFrame) -> memoryview:
     """Polars reports a full disk as a fault in the Parquet, so Python does the writing."""
     frame.write_parquet(buffer := io.BytesIO(), compression="lz4")
     return buffer.getbuffer()

@@ -17,8 +17,8 @@ from typing import Any, Literal
 from coverlens.engine.core.errors import NotFoundError
 from coverlens.engine.store.files import has_expired, remove, write_json, writing
 
-JobKind = Literal["run", "import", "study", "mend", "add", "sweep", "wine"]
-State = Literal["queued", "running", "done", "failed", "cancelled"]
+type JobKind = Literal["run", "import", "study", "mend", "add", "sweep", "wine"]
+type State = Literal["queued", "running", "done", "failed", "cancelled"]
 JOB_ID = re.compile(r"[a-z0-9-]{1,40}")
 STOP_SECONDS = 10
 KILLED = (
@@ -79,7 +79,7 @@ class JobFolders:
                 status |= {"state": "cancelled"} if self.is_cancelled(job_id) else {"state": "failed", "error": KILLED}
             job = Job(**status)
             return job if job.active or not has_expired(place) else None
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return None
 
     def all(self) -> list[Job]:

@@ -82,7 +82,7 @@ def read_label(path: Path, record: StoredRecord | None) -> Label:
     """A key that is lost or damaged takes its default, so the record stays reachable by id, and private."""
     try:
         keys: dict[str, Any] = dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         keys = {}
     if keys.get("public") is not True:
         keys |= {"public_names": [], "public_rows": False}
@@ -101,5 +101,5 @@ def _is_first_demo(record: StoredRecord | None) -> bool:
         return False
     try:
         return [file["name"] for file in record.document("about")["files"]] == [DEMO_FILE]
-    except (StoreError, KeyError):
+    except StoreError, KeyError:
         return False

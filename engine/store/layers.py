@@ -45,7 +45,7 @@ class Layer:
     def id(self) -> str:
         return self.inner.id
 
-    def frame(self, name: str, column: int | None = None) -> "pl.DataFrame":
+    def frame(self, name: str, column: int | None = None) -> pl.DataFrame:
         return self.inner.frame(name, column)
 
     def document(self, name: str) -> Any:

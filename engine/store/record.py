@@ -29,7 +29,7 @@ class Record(Protocol):
     @property
     def id(self) -> str: ...
 
-    def frame(self, name: str, column: int | None = None) -> "pl.DataFrame": ...
+    def frame(self, name: str, column: int | None = None) -> pl.DataFrame: ...
 
     def document(self, name: str) -> Any: ...
 
@@ -39,15 +39,15 @@ class Record(Protocol):
 @dataclass(eq=False)
 class Draft:
     id: str
-    frames: dict[str, "pl.DataFrame"] = field(default_factory=dict)
+    frames: dict[str, pl.DataFrame] = field(default_factory=dict)
     documents: dict[str, Any] = field(default_factory=dict)
     blobs: dict[str, bytes] = field(default_factory=dict)
-    base: "StoredRecord | None" = None
+    base: StoredRecord | None = None
     """The root record, whose rows it shares."""
-    inherited: dict[str, "StoredRecord"] = field(default_factory=dict)
+    inherited: dict[str, StoredRecord] = field(default_factory=dict)
     """Files that it shares with its parent."""
 
-    def frame(self, name: str, column: int | None = None) -> "pl.DataFrame":
+    def frame(self, name: str, column: int | None = None) -> pl.DataFrame:
         if parent := self.inherited.get(f"{name}.parquet"):
             return parent.frame(name, column)
         return self.frames[name] if column is None else self.frames[name].to_series(column).to_frame()
@@ -109,7 +109,7 @@ class StoredRecord:
         if self.base:
             self.base.verify()
 
-    def frame(self, name: str, column: int | None = None) -> "pl.DataFrame":
+    def frame(self, name: str, column: int | None = None) -> pl.DataFrame:
         import polars as pl
 
         path = self._verified(f"{name}.parquet")

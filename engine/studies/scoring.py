@@ -26,7 +26,7 @@ class Dataset:
     clusters: Ints | None
     classification: bool
 
-    def take(self, rows: Ints) -> "Dataset":
+    def take(self, rows: Ints) -> Dataset:
         clusters = None if self.clusters is None else self.clusters[rows]
         return Dataset(self.features.take(rows), self.target[rows], clusters, self.classification)
 

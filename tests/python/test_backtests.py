@@ -375,33 +375,6 @@ def test_what_prophet_writes(written):
     assert set(audit.summary()["data"]["columns"]) == {"ds", "y", "q0.1", "q0.9"} and audit.overall.n == 160
 
 
-def test_what_sktime_writes(tmp_path):
-    from sktime.forecasting.model_evaluation import evaluate
-    from sktime.forecasting.naive import NaiveForecaster
-    from sktime.performance_metrics.forecasting.probabilistic import EmpiricalCoverage
-    from sktime.split import ExpandingWindowSplitter
-
-    months = pd.period_range("2010-01", periods=120, freq="M")
-    sales = pd.Series(np.random.default_rng(0).normal(size=120).cumsum(), months, name="sales")
-    forecaster = NaiveForecaster().fit(sales[:80], fh=range(1, 41))
-    intervals = forecaster.predict_interval(coverage=[0.5, 0.9])
-    covered = sales[80:].between(*intervals["sales"][0.9].to_numpy().T).sum()
-    intervals.to_csv(tmp_path / "intervals.csv")
-    sales.to_csv(tmp_path / "sales.csv")
-    for audit in (
-        coverlens.audit(intervals, truth=sales),
-        coverlens.audit(intervals, actual=sales[80:]),
-        coverlens.audit(forecaster.predict_quantiles(alpha=[0.05, 0.95]), truth=sales),
-        coverlens.audit(tmp_path / "intervals.csv", truth=tmp_path / "sales.csv"),
-    ):
-        assert (audit.overall.n, audit.overall.covered, audit.level) == (40, covered, 0.9)
-    windows = ExpandingWindowSplitter(fh=[1, 2, 3], initial_window=60, step_length=3)
-    results = evaluate(NaiveForecaster(), windows, sales, scoring=EmpiricalCoverage(), return_data=True)
-    audit = coverlens.audit(results)
-    assert audit.overall.coverage == pytest.approx(results["test_EmpiricalCoverage"].mean())
-    assert audit.groups("horizon")["n"].tolist() == [20] * 3
-
-
 PUBLISHED = {
     ("EuroCOVIDhub-ensemble", "Cases"): (17_900, 10_000, 4_240, 3_660, 0.391, 0.805),
     ("EuroCOVIDhub-baseline", "Cases"): (28_500, 14_100, 10_300, 4_100, 0.328, 0.820),

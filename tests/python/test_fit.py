@@ -1,6 +1,8 @@
 """`fit` with an estimator object."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -133,3 +135,19 @@ def test_what_cannot_be_done_says_why(store):
     audit = coverlens.fit(shops(100), "sales", estimator=pipeline())
     assert "as it was passed in Python" in support.coverlens(store.home, "sweep", audit.id).stderr
     assert "Compute it" not in page_text(client_for(store), f"/runs/{audit.id}/folds")
+
+
+def test_no_folds_thread_can_meet_pandas_half_imported(tmp_path):
+    script = """
+import sys, coverlens, sklearn.dummy
+
+class Model(sklearn.dummy.DummyRegressor):
+    def fit(self, inputs, target):
+        assert sys.modules["pandas"].DataFrame
+        return super().fit(inputs, target)
+
+assert "pandas" not in sys.modules
+coverlens.fit("data.csv", "sales", estimator=Model())
+"""
+    write(shops(200), tmp_path, "data.csv")
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

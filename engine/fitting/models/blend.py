@@ -32,4 +32,4 @@ def blended(members: Floats, weights: Floats) -> Floats:
 
 def blend_error(members: Floats, target: Floats) -> float:
     """The root mean square error of the best blend."""
-    return np.sqrt(np.square(target - blended(members, snap(nnls(members, target)[0], WEIGHT_STEP))).mean())
+    return float(np.sqrt(np.square(target - blended(members, snap(nnls(members, target)[0], WEIGHT_STEP))).mean()))

@@ -13,7 +13,7 @@ COLUMN_SHARE, GREEDY_COLUMN_SHARE = 0.45, 0.8
 GAIN_PER_ROW, MOST_GAIN = 1e-5, 0.05
 FLAT_MEMBERS = [1, 3]
 
-Estimate = tuple[Floats, Floats]
+type Estimate = tuple[Floats, Floats]
 """A value for each row, and its doubt."""
 
 

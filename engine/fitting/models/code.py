@@ -53,7 +53,7 @@ def _files(package: str) -> list[Path]:
 def _imports(file: Path) -> Iterator[str]:
     try:
         tree = ast.parse(file.read_bytes())
-    except (OSError, SyntaxError, ValueError):  # compiled, or broken, which importing it will say
+    except OSError, SyntaxError, ValueError:  # compiled, or broken, which importing it will say
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):

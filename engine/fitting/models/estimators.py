@@ -3,7 +3,7 @@
 import pkgutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,12 @@ def search_working_directory() -> None:
     """Lets a class in the working directory be named, without letting it shadow an installed package."""
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
+
+
+def finish_importing_pandas() -> None:
+    """scikit-learn imports it in the middle of a fit, and fails in any other thread that sees it half imported."""
+    with suppress(ImportError):
+        pkgutil.resolve_name("pandas")
 
 
 def build_estimator(settings: Estimator, seed: int) -> Any:

@@ -54,7 +54,7 @@ class Kernel:
 
     def between(self, these: Floats, those: Floats) -> Floats:
         """These × those covariances, without the noise."""
-        smooth, rough = map(_distances, self._points(these), self._points(those))
+        smooth, rough = map(_distances, self._points(these), self._points(those), strict=True)
         covariances = _smooth(smooth, self.variances[0])[0]
         covariances += _rough(rough, self.variances[1])[0]
         return covariances
@@ -87,7 +87,7 @@ class Kernel:
     def slopes(self, rows: Floats, target: Floats) -> Floats:
         """Of the log likelihood, along the logarithm of each of `scaled`'s factors."""
         points = self._points(rows)
-        near, far = map(_distances, points, points)
+        near, far = map(_distances, points, points, strict=True)
         blurred = far + SHORTEST_DISTANCE
         smooth, smooth_power, smooth_base = _smooth(near, self.variances[0])
         rough, rough_base = _rough(far, self.variances[1])

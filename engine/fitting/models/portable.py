@@ -53,4 +53,4 @@ def with_exact_distances(points: Floats, farthest: Floats | None = None) -> Floa
     Sets of points share a grid if they are given the same `farthest` points.
     """
     farthest = points if farthest is None else farthest
-    return snap(points, _grid_step(EXACT_PRODUCT_SHARE * np.sqrt((farthest * farthest).sum(axis=1).max())))
+    return snap(points, _grid_step(EXACT_PRODUCT_SHARE * float(np.sqrt((farthest * farthest).sum(axis=1).max()))))

@@ -39,7 +39,7 @@ class Process:
         self._knots = [knots[position] for position in self._ranked]
         # A later row may lie as far out again as the farthest of these.
         reach = np.append(2 * np.abs(columns).max(axis=0), np.full(len(self._ranked), RANK_SPAN))
-        self._kernel = Kernel.first(np.append(importance, importance[self._ranked]), target.var() or 1.0, reach)
+        self._kernel = Kernel.first(np.append(importance, importance[self._ranked]), float(target.var()) or 1.0, reach)
 
     def fit_predict(
         self, columns: Floats, target: Floats, units: Ints, effort: Effort, random: np.random.Generator

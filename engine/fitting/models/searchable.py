@@ -17,7 +17,7 @@ from coverlens.engine.fitting.models.given import GivenModel
 
 MAX_BOOSTING_LEVELS = 254
 EARLY_STOPPING_ROWS = 50
-Choice = dict[str, Any]
+type Choice = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Recipe:
     classes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, spec: RunSpec, alpha: float, given: GivenModel | None = None, classes: Sequence[str] = ()) -> "Recipe":
+    def of(cls, spec: RunSpec, alpha: float, given: GivenModel | None = None, classes: Sequence[str] = ()) -> Recipe:
         model = Estimator(estimator=spec.estimator, params=spec.params, scale=spec.scale)
         return cls(model, spec.quantile_param, spec.tune, spec.search, alpha, spec.seed, given, tuple(classes))
 
@@ -118,7 +118,7 @@ def searchable_model(recipe: Recipe, categorical: Mask, quantile: float, choice:
 
 @dataclass(frozen=True)
 class FittedEnd:
-    encoder: "DenseEncoder | BoostingEncoder | None"
+    encoder: DenseEncoder | BoostingEncoder | None
     """None for an estimator object, which takes its caller's kind of frame."""
     estimator: Any
 

@@ -29,7 +29,7 @@ from coverlens.engine.fitting.models.target_scale import TargetScale
 from coverlens.engine.fitting.models.trees import Trees
 from coverlens.engine.fitting.models.trend import Trend
 
-FoldModel = DefaultModel | Ends | DefaultClassifier | Chances
+type FoldModel = DefaultModel | Ends | DefaultClassifier | Chances
 # These names, and the attributes of their classes, are part of the run format.
 PARTS: dict[str, type] = {
     "default": DefaultModel, "drift": Drift, "encoder": Encoder, "forest": Forest, "ridge": Ridge, "scale": TargetScale,

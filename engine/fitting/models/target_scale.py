@@ -19,7 +19,7 @@ class TargetScale:
         bent = self._bend(target)
         tame = winsorise(bent)
         self._mean, self._spread = tame.mean(), tame.std() or bent.std()
-        self._ceiling = self._bend(target.max() + np.ptp(target))
+        self._ceiling = self._bend(np.asarray(target.max() + np.ptp(target)))[()]
 
     def forward(self, target: Floats) -> Floats:
         return (self._bend(target) - self._mean) / (self._spread or 1)

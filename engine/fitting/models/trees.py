@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
+from sklearn.tree import DecisionTreeRegressor
 from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from coverlens.engine.core.arrays import Floats, Ints
@@ -78,7 +80,7 @@ class Trees:
         nodes = np.zeros(len(places), dtype=NODE_DTYPE)
         nodes["left_child"], nodes["right_child"] = np.where(jump, places + 1, -1), np.where(jump, places + jump, -1)
         nodes["feature"], nodes["threshold"] = self.column[start:end], self.number[start:end]
-        tree = Tree(width, np.ones(1, dtype=np.intp), 1)
+        tree = Tree(*_tree_arguments(width))
         tree.__setstate__(
             {"max_depth": 0, "node_count": len(nodes), "nodes": nodes, "values": np.zeros((len(nodes), 1, 1))}
         )
@@ -91,6 +93,12 @@ def total(votes: Floats) -> Floats:
     for vote in votes:
         summed += vote
     return summed
+
+
+@cache
+def _tree_arguments(width: int) -> tuple[Any, ...]:
+    """Read off a fitted tree, as they are private and change between versions."""
+    return DecisionTreeRegressor().fit(np.zeros((1, width)), [0]).tree_.__reduce__()[1]
 
 
 def _smallest(parts: list[Ints]) -> Ints:

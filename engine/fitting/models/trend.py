@@ -54,7 +54,7 @@ class Trend:
             levels = np.array([drift.level(times) for drift in drifts])
             ridges = cross_fit_ridge(basis, targets - levels.T, folds)
             fits = [
-                _Fit(scale, drift, ridge, np.abs(scale.back(level + ridge.out_of_fold) - target).mean())
+                _Fit(scale, drift, ridge, float(np.abs(scale.back(level + ridge.out_of_fold) - target).mean()))
                 for scale, drift, level, ridge in zip(scales, drifts, levels, ridges, strict=True)
             ]
             return min(fits, key=lambda fit: fit.error)

@@ -26,7 +26,7 @@ FIRST_ROUND_ROWS = 200
 FACTOR = 3
 INNER_FOLDS = 5
 
-Runner = Callable[[Sequence[Callable[[], float]]], Iterable[tuple[int, float]]]
+type Runner = Callable[[Sequence[Callable[[], float]]], Iterable[tuple[int, float]]]
 
 
 def in_turn(tasks: Sequence[Callable[[], float]]) -> Iterable[tuple[int, float]]:

@@ -83,7 +83,7 @@ def _forecasts(keys: dict[str, pl.Series], count: int) -> tuple[Ints, Ints]:
     """
     frame = pl.DataFrame({str(at): cells for at, cells in enumerate(keys.values())} or {"0": np.zeros(count)})
     changes = frame.select(pl.any_horizontal(pl.all().slice(1).ne_missing(pl.all().slice(0, count - 1))).arg_true())
-    starts = np.append(0, changes.to_series().to_numpy() + 1).astype(np.int64)
+    starts = np.append(0, changes.to_series().to_numpy().astype(np.int64) + 1)
     is_scattered = len(starts) > count / 2
     hashes = (frame if is_scattered else frame[starts]).hash_rows().to_frame("key").with_row_index()
     heads = hashes.lazy().group_by("key").agg(pl.min("index")).sort("index").with_row_index("forecast").collect()

@@ -53,7 +53,7 @@ def test_missing_values_and_dates_other_than_the_time_can_be_conditions(store):
     gap, days = random.random(6000) < 0.08, random.integers(0, 40, 6000)
     size = pl.Series(np.where(gap, np.nan, random.normal(size=6000)), nan_to_null=True)
     covered = random.random(6000) < np.where(gap | (days >= 36), 0.3, 0.97)
-    frame = intervals(covered, size=size, built=pl.Series(np.datetime64("2024-01-01") + days))
+    frame = intervals(covered, size=size, built=pl.Series(np.datetime64("2024-01-01") + days.astype("timedelta64[D]")))
     assert set(weak_spots(select(bring(store, frame))).filters) == {
         (Filter("size", ("(missing)",)),),
         (Filter("built", low="2024-02-06"),),
