@@ -40,5 +40,6 @@ class Jobs(JobFolders):
 
     def _start(self, job_id: str, alive: int) -> None:
         command = [sys.executable, "-P", "-m", "coverlens.engine.jobs.worker", str(self._home), job_id, str(alive)]
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[alive], start_new_session=True)
+        # Not a session of its own, which Linux would give half of the processors however nice it is.
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[alive], process_group=0)
         threading.Thread(target=process.wait, daemon=True).start()

@@ -82,7 +82,7 @@ def _stop_when_told(jobs: Jobs, job: Job) -> None:
     server = Environment.read().server_pid if job.in_background else 0
     while not jobs.is_cancelled(job.id) and (not server or _exists(server)):
         time.sleep(POLL_SECONDS)
-    os.killpg(os.getpgrp(), signal.SIGKILL)  # this job's own session: itself and its fitting processes
+    os.killpg(os.getpgrp(), signal.SIGKILL)  # this job's own group: itself and its fitting processes
 
 
 def _exists(process_id: int) -> bool:

@@ -42,6 +42,14 @@ def test_jobs_queue_in_order_and_can_be_cancelled(jobs, store, settings):
     assert [entry.id for entry in store.runs.entries()] == [jobs.get(second).result]
 
 
+def test_a_job_gives_way_to_whoever_started_it(jobs, settings):
+    job_id = jobs.submit("run", settings)
+    wait_for(lambda: jobs.get(job_id).done == 2)
+    job = process_of(job_id)
+    assert job.nice() == min(19, os.nice(0) + 5)
+    assert os.getsid(job.pid) == os.getsid(0)  # niceness counts only within a session
+
+
 @pytest.mark.parametrize("state", ["queued", "running"])
 def test_a_killed_job_says_so_and_can_be_started_again(jobs, store, settings, tmp_path, state):
     ahead = job_id = jobs.submit("run", settings)
