@@ -19,8 +19,7 @@ EXPLANATIONS = {
     "perfect 90% intervals often cover only 70% to 80% of the lowest and highest actual values. A dip here is no "
     "fault: judge by the predicted value, which is all that anyone knows in advance.",
     "confidence": "Rows in up to ten equal groups, by the probability of their likeliest class. These get no "
-    "verdict: the "
-    "smallest sets cover unsure rows less, however true the probabilities are.",
+    "verdict: the smallest sets cover unsure rows less, however true the probabilities are.",
     "size": "These get no verdict. An empty set never covers and a full one always does, so sizes differ by nature.",
 }
 

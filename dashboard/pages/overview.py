@@ -87,9 +87,8 @@ def _gauge(overall: Overall, view: View, words: Words) -> Node:
 
     def placed(style: str, start: float, end: float, label: str | None = None) -> Node:
         box = {"left": f"{(start - left) / (right - left):.2%}", "width": f"{(end - start) / (right - left):.2%}"}
-        inward = {
-            "transform": f"translateX({-(start - left) / (right - left):.0%})"
-        }  # so that it never runs off the edge
+        # So that it never runs off the edge.
+        inward = {"transform": f"translateX({-(start - left) / (right - left):.0%})"}
         return html.Div(label and html.Span(label, style=inward), className=style, style=box)
 
     marks = [
@@ -100,8 +99,7 @@ def _gauge(overall: Overall, view: View, words: Words) -> Node:
     ]
     caption = (
         f"{overall.covered:,} of {counted(overall.n, words.truth, words.truths)} fell inside their {words.noun}. "
-        "Allowing for "
-        f"chance, the real share is between {percent(overall.ci_low)} and {percent(overall.ci_high)}; "
+        f"Allowing for chance, the real share is between {percent(overall.ci_low)} and {percent(overall.ci_high)}; "
         f"down to {level_text(lowest)} is tolerated."
     )
     if overall.n_effective < 0.995 * overall.n:
@@ -123,10 +121,8 @@ def _findings(context: RunContext, summary: Summary) -> Node:
         more = f"{len(findings) - len(shown):,} more are on the Subgroups page and in the report."
         items.append(html.Li(blocks.link(more, context.page("subgroups")), className="verdict note"))
     if not any(finding.tone == "short" for finding in findings):
-        text = (
-            f"No single {'class, group' if context.source.can('sets') else 'group, decile'} or searched slice is "
-            "shown to fall short."
-        )
+        parts = "class, group" if context.source.can("sets") else "group, decile"
+        text = f"No single {parts} or searched slice is shown to fall short."
         items.append(html.Li(blocks.link(text, context.page("weak-spots")), className="verdict note"))
     return blocks.section("Findings", None, html.Ul(items, className="findings"), _remedy(context, findings))
 

@@ -9,7 +9,15 @@ from coverlens.dashboard.figures.classes import reliability_diagram
 from coverlens.dashboard.ui import blocks, controls
 from coverlens.dashboard.ui import table as grid
 from coverlens.dashboard.ui.blocks import Node, Page
-from coverlens.engine.audit.chances import LARGEST_GAP, LIKELIEST, claim_names, gap_text, is_foreseen, place_text
+from coverlens.engine.audit.chances import (
+    LARGEST_GAP,
+    LIKELIEST,
+    claim_names,
+    claim_text,
+    gap_text,
+    is_foreseen,
+    place_text,
+)
 from coverlens.engine.audit.coverage import ALL_AUDITED
 from coverlens.engine.core.address import PAGE_SIZE
 from coverlens.engine.core.text import amount, counted
@@ -60,7 +68,7 @@ def _diagram(context: RunContext) -> Node:
     if not rows:
         return None
     name = rows[0]["class"]
-    subject = "the likeliest class" if name == LIKELIEST else f"“{name}”"
+    subject = claim_text(name)
     explanation = (
         f"Rows in up to ten equal groups, by the chance given to {subject}. A dot under the line came true less often "
         "than stated. Each bar is 95%, so one in twenty misses the line by luck."
@@ -122,8 +130,7 @@ def _groups(context: RunContext, table: pl.DataFrame) -> Node:
     return blocks.section(
         "Group by group",
         "Each group's mean chances are set against what happened, with a correction for the number of groups. They "
-        "come "
-        f"true if every gap is surely under {LARGEST_GAP * 100:g} points.",
+        f"come true if every gap is surely under {LARGEST_GAP * 100:g} points.",
         controls.toolbar(
             controls.select("Group by", "by", options, context.address.get("by") or ALL_AUDITED, style="wide")
         ),

@@ -57,8 +57,7 @@ def _answer(context: RunContext, groups: pl.DataFrame, name: str) -> str:
     overall = context.selection.widths().row(0, named=True)
     text = (
         f"A set holds {amount(overall['mean_size'])} classes on average: {percent(overall['single_share'])} hold "
-        "one, and "
-        f"{percent(overall['empty_share'])} are empty."
+        f"one, and {percent(overall['empty_share'])} are empty."
     )
     ranked = groups.filter(pl.col("n") >= FEWEST_ROWS).sort("mean_size").to_dicts()
     if len(ranked) < 2 or ranked[-1]["mean_size"] <= ALIKE * ranked[0]["mean_size"]:

@@ -72,7 +72,7 @@ def _input(context: RunContext, name: str, text: str) -> Node:
 
 
 def _covered(context: RunContext, made: Trial) -> Node:
-    rows = [row | {"group": is_among(row["column"], [row["group"]])} for row in made.groups.to_dicts()]
+    rows = [row | {"group": is_among(row["column"], [row["group"]])} for row in made.groups]
     shown = [grid.text_column("group", "Where"), grid.verdict_column(), grid.COVERAGE, grid.ROWS, grid.ERROR_BAR]
     return blocks.section(
         "How well such rows were covered",

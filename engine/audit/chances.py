@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 from scipy.special import gammainc, ndtri
 
 from coverlens.engine.audit import verdicts
+from coverlens.engine.audit.classes import class_counts
 from coverlens.engine.audit.coverage import checked_columns
-from coverlens.engine.audit.deciles import cut_deciles
+from coverlens.engine.audit.deciles import Deciles, cut_deciles
 from coverlens.engine.audit.disclosure import large_groups
+from coverlens.engine.audit.group_means import group_means
 from coverlens.engine.audit.links import link
 from coverlens.engine.audit.results import Finding
 from coverlens.engine.audit.selection import Partition, Selection
@@ -25,6 +28,7 @@ from coverlens.engine.sources.set_outcomes import SetOutcomes
 
 LIKELIEST = "(likeliest class)"
 CONFIDENCE = "(confidence)"
+SCORES = ("brier", "log_loss")
 MOST_CLASSES_TESTED = 10
 # A gap fails from 2 points, or a half of the rarer side's chance. It passes if it is surely within 5 points.
 LEAST_GAP, LEAST_SHARE, LARGEST_GAP = 0.02, 0.5, 0.05
@@ -37,6 +41,10 @@ class Claim:
     name: str
     stated: Floats
     happened: Floats
+
+    @cached_property
+    def error(self) -> Floats:
+        return self.happened - self.stated
 
 
 def claim_names(selection: Selection) -> list[str]:
@@ -58,8 +66,8 @@ def reliability(selection: Selection, wanted: str | None) -> pl.DataFrame:
     claim, least = _claim(selection, name), selection.run.about.smallest_group
     codes, starts, ends = quantile_bins(claim.stated)
     partition = selection.partition(codes, len(starts))
-    stated, observed = (_means(values, partition) for values in (claim.stated, claim.happened))
-    low, high = verdicts.error_bars(observed, selection.effective_sizes(claim.happened - claim.stated, partition)[1])
+    stated, observed = next(group_means([claim.stated, claim.happened], [partition]))
+    low, high = verdicts.error_bars(observed, selection.effective_sizes(claim.error, partition))
     figures = {"n": partition.n, "stated": stated, "observed": observed, "ci_low": low, "ci_high": high}
     return large_groups(
         pl.DataFrame({"class": name, "range": range_labels(starts, ends, bool(least))} | figures), least
@@ -74,14 +82,16 @@ def chances_by_group(selection: Selection, more: Sequence[str] = ()) -> pl.DataF
     """
     selection.source.require("chances", "Judging probabilities")
     run, claims = selection.run, list(_tested_claims(selection))
-    whole = _tests(selection, claims, "", selection.by(None), ["All rows"], [()])
-    # By confidence too, since gaps that cancel over all rows show there.
-    family = [_tests(selection, claims, CONFIDENCE, *cut_deciles(selection, ["confidence"])["confidence"])]
+    cuts: Deciles = {"": (selection.by(None), ["All rows"], [()])}
     for name in (name for name in dict.fromkeys([*checked_columns(run), *more]) if is_foreseen(selection, name)):
-        labels = groups(run, name).labels
-        filters = [(Filter(name, (label,)),) for label in labels]
-        family.append(_tests(selection, claims, name, selection.by(name), labels, filters))
-    family.append(family.pop(0))
+        labels = list(groups(run, name).labels)
+        cuts[name] = selection.by(name), labels, [(Filter(name, (label,)),) for label in labels]
+    # By confidence too, since gaps that cancel over all rows show there.
+    cuts[CONFIDENCE] = cut_deciles(selection, ["confidence"])["confidence"]
+    figures = [selection.measures[key].to_numpy() for key in SCORES]
+    figures += [each for claim in claims for each in (claim.stated, claim.happened, claim.stated * (1 - claim.stated))]
+    means = group_means(figures, [partition for partition, *_ in cuts.values()])
+    whole, *family = (_tests(selection, claims, own, name, *cuts[name]) for name, own in zip(cuts, means, strict=True))
     table = pl.concat([_judged(whole, verdicts.CHANCES_RISK), _judged(pl.concat(family), verdicts.GROUP_CHANCES_RISK)])
     if all(is_foreseen(selection, each.column) for each in selection.view.filters):
         return table
@@ -110,9 +120,13 @@ def place_text(row: dict) -> str:
     return name and is_among(name, [row["group"]])
 
 
+def claim_text(name: str) -> str:
+    return "the likeliest class" if name == LIKELIEST else f"“{name}”"
+
+
 def gap_text(row: dict) -> str:
-    subject = "the likeliest class" if row["class"] == LIKELIEST else f"“{row['class']}”"
-    return f"{subject} is given {percent(row['stated'])} on average, and is true in {percent(row['observed'])}"
+    stated, observed = percent(row["stated"]), percent(row["observed"])
+    return f"{claim_text(row['class'])} is given {stated} on average, and is true in {observed}"
 
 
 def _finding(selection: Selection, row: dict, count: int) -> Finding:
@@ -149,9 +163,7 @@ def _claim(selection: Selection, name: str) -> Claim:
 def _tested_claims(selection: Selection) -> Iterator[Claim]:
     """The likeliest class shows overconfidence, and each class a bias. Of two classes, one mirrors the other."""
     names, classes = claim_names(selection), selection.run.about.classes
-    counts = dict(
-        zip(classes, np.bincount(selection.source.baseline().astype(np.intp), minlength=len(classes)), strict=True)
-    )
+    counts = class_counts(selection.run)
     own = [name for name in names if name != LIKELIEST]
     own = own[:1] if len(classes) == 2 else sorted(own, key=lambda name: -counts[name])[:MOST_CLASSES_TESTED]
     return (_claim(selection, name) for name in (LIKELIEST, *own))
@@ -160,18 +172,17 @@ def _tested_claims(selection: Selection) -> Iterator[Claim]:
 def _tests(
     selection: Selection,
     claims: Sequence[Claim],
+    means: Floats,
     name: str,
     partition: Partition,
     labels: Sequence[str],
     filters: Sequence[tuple[Filter, ...]],
 ) -> pl.DataFrame:
+    """`means` are each group's scores, then three of each claim."""
     present, n = np.flatnonzero(partition.n).tolist(), partition.n.clip(1)
     parts = []
-    for claim in claims:
-        stated, observed, variance = (
-            _means(values, partition) for values in (claim.stated, claim.happened, claim.stated * (1 - claim.stated))
-        )
-        size = selection.effective_sizes(claim.happened - claim.stated, partition)[1].clip(1e-9)
+    for claim, (stated, observed, variance) in zip(claims, np.split(means[len(SCORES) :], len(claims)), strict=True):
+        size = selection.effective_sizes(claim.error, partition).clip(1e-9)
         gap = abs(observed - stated)
         # A Poisson tail with the sum's own variance, which unlike a normal one is not surprised by one rare event.
         chance = 2 * len(claims) * gammainc((variance + gap) * size + 1e-12, variance * size)
@@ -192,7 +203,7 @@ def _tests(
             "observed": observed,
             "ci_low": (observed - reach).clip(0),
             "ci_high": (observed + reach).clip(max=1),
-            **{key: _means(selection.measures[key].to_numpy(), partition)[present] for key in ("brier", "log_loss")},
+            **dict(zip(SCORES, means[:, present], strict=False)),
             "n_effective": size,
             "largest_gap": figures[:, -1].max(axis=0).clip(max=1),
             "p_value": p_value,
@@ -209,9 +220,3 @@ def _judged(table: pl.DataFrame, risk: float) -> pl.DataFrame:
     is_close = table["largest_gap"].to_numpy() <= LARGEST_GAP
     verdict = np.where(adjusted <= risk, "short", np.where(is_close, "meets", "unclear"))
     return table.with_columns(p_adjusted=adjusted, verdict=pl.Series(verdict.tolist(), dtype=pl.String))
-
-
-def _means(values: Floats, partition: Partition) -> Floats:
-    if partition.codes is None:
-        return values.mean(keepdims=True)
-    return np.bincount(partition.codes, values, len(partition.n)) / partition.n.clip(1)

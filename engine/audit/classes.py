@@ -9,9 +9,12 @@ from coverlens.engine.audit.links import link
 from coverlens.engine.audit.results import Finding
 from coverlens.engine.audit.selection import Selection
 from coverlens.engine.core.arrays import members
+from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.text import listed_names
 from coverlens.engine.intervals.ranks import rows_needed
 from coverlens.engine.runs.columns import rare_labels
+from coverlens.engine.runs.run import Run
+from coverlens.engine.sources import source_of
 from coverlens.engine.sources.set_outcomes import SetOutcomes
 
 
@@ -39,16 +42,22 @@ def confusion(selection: Selection) -> pl.DataFrame:
     return table.sort("instead", "held", descending=True, maintain_order=True)
 
 
+@memoized
+def class_counts(run: Run) -> dict[str, int]:
+    """Among the rows that calibrate. A tie is of no class."""
+    baseline, classes = source_of(run).baseline(), run.about.classes
+    counts = np.bincount(baseline[baseline % 1 == 0].astype(np.intp), minlength=len(classes))
+    return dict(zip(classes, counts.tolist(), strict=True))
+
+
 def class_findings(selection: Selection) -> Iterator[Finding]:
     """Names the classes that the rows which calibrate lack, or have too few of."""
     run, source = selection.run, selection.source
     if not (source.can("sets") and source.can("levels")) or run.about.smallest_group:
         return
-    classes, needed = run.about.classes, rows_needed(selection.view.rule.level)
-    baseline = source.baseline()
-    counts = np.bincount(baseline[baseline % 1 == 0].astype(np.intp), minlength=len(classes))
-    unseen = [label for label, count in zip(classes, counts, strict=True) if not count] * bool(run.about.features)
-    rare = [label for label, count in zip(classes, counts, strict=True) if 0 < count < needed]
+    counts, needed = class_counts(run), rows_needed(selection.view.rule.level)
+    unseen = [label for label, count in counts.items() if not count] * bool(run.about.features)
+    rare = [label for label, count in counts.items() if 0 < count < needed]
     for key, labels, text in (
         ("unseen", unseen, "No training row has {}, so no set can hold it."),
         ("rare", rare, f"Under {needed:,} rows have {{}}: too few to calibrate a class on its own."),

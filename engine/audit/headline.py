@@ -9,13 +9,12 @@ import polars as pl
 
 from coverlens.engine.audit.coverage import ALL_AUDITED
 from coverlens.engine.audit.links import link
-from coverlens.engine.audit.results import Finding, Overall, Verdict
+from coverlens.engine.audit.results import Figures, Finding, Overall, Verdict
 from coverlens.engine.audit.selection import Selection
 from coverlens.engine.audit.view import default_tolerance
 from coverlens.engine.core.text import counted, is_among, level_text, percent
 from coverlens.engine.runs.columns import follows_outcome
 
-type Figures = dict[str, Any]
 MOST_NAMED = 2
 LONGEST_NAMING = 100
 WORTH_A_HEADLINE = 0.1

@@ -16,6 +16,8 @@ type FindingKind = Literal[
 ]  # fmt: skip
 type Tone = Literal["short", "warning", "unclear", "note"]
 type Verdict = Literal["meets", "short", "unclear"]
+type Figures = dict[str, Any]
+"""One line of a table."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ def chance_of_no_skill(selection: Selection) -> float:
 
 def mean_differs(selection: Selection, differences: Floats, partition: Partition) -> tuple[Floats, Floats]:
     """Each group's mean difference, and its two-sided p-value (Diebold and Mariano, 1995). NaN is no difference."""
-    groups, size = selection.effective_sizes(np.nan_to_num(differences), partition)
+    known = np.nan_to_num(differences)
+    groups, size = partition.groups(known), selection.effective_sizes(known, partition)
     return groups.mean, two_sided_p(groups.mean, groups.variance / size.clip(1), groups.n - 1)
 
 

@@ -38,6 +38,9 @@ class Partition:
     claim: Literal["general", "named", "outlying"] = "general"
     """Whether a group speaks for all entities like its own, for those that it names, or of how they stand out."""
 
+    def groups(self, values: Floats) -> Groups:
+        return Groups.of(values, self.codes, len(self.n))
+
 
 class Selection:
     def __init__(self, run: Run, view: View, rows: Ints | None = None) -> None:
@@ -138,11 +141,11 @@ class Selection:
             self._tallies[partition] = self._tally(partition)
         return self._tallies[partition]
 
-    def effective_sizes(self, values: Floats, partition: Partition) -> tuple[Groups, Floats]:
-        """For any other figure of each selected row: its groups, and how many independent rows each is worth."""
-        groups = Groups.of(values, partition.codes, len(partition.n))
-        ways = self._ways(units_of(self.run, assumed(self.run), self.index), partition)
-        return groups, partition.n / design_effects(groups, partition.copied, ways)
+    def effective_sizes(self, values: Floats, partition: Partition) -> Floats:
+        """For any other figure of each selected row: how many independent rows each group is worth."""
+        if not (ways := self._ways(self._assumed_units, partition)):
+            return partition.n / partition.copied
+        return partition.n / design_effects(partition.groups(values), partition.copied, ways)
 
     def _tally(self, partition: Partition) -> Tally:
         codes, n, effects = partition.codes, partition.n, partition.copied
@@ -200,6 +203,10 @@ class Selection:
     @cached_property
     def _units(self) -> dict[UnitKind, Units]:
         return units_of(self.run, seen(self.run, self.view.rule, self.view.out_of_fold), self.index)
+
+    @cached_property
+    def _assumed_units(self) -> dict[UnitKind, Units]:
+        return units_of(self.run, assumed(self.run), self.index)
 
     @cached_property
     def _copies(self) -> tuple[Ints, Ints] | None:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ from coverlens.engine.audit import coverage, verdicts
 from coverlens.engine.audit.deciles import Deciles
 from coverlens.engine.audit.entities import outlying_entities
 from coverlens.engine.audit.links import link, spot_link
-from coverlens.engine.audit.results import Finding, FindingKind, Overall
+from coverlens.engine.audit.results import Figures, Finding, FindingKind, Overall
 from coverlens.engine.audit.selection import Partition, Selection
 from coverlens.engine.audit.small_groups import Pool, failing_pools
 from coverlens.engine.audit.weak_spots import WeakSpots
@@ -20,7 +19,6 @@ from coverlens.engine.core.arrays import Mask
 from coverlens.engine.core.filter import OUTCOME, Filter
 from coverlens.engine.core.text import DECILE_NAMES, counted, is_among, level_text, miss_side, percent
 
-type Figures = dict[str, Any]
 ALONE_RISK = 0.005
 KEPT_SHORTFALL = 0.75
 

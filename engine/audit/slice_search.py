@@ -100,9 +100,8 @@ class _Search:
             if not (own := [each for each in new if isinstance(self._axes[each[1]], kind)]):
                 continue
             sizes = np.array([self._axes[axis].size for _, axis in own])
-            counts = np.array([self._count(*each) for each in own], dtype=float).reshape(len(own), 2, -1)[
-                :, :, : sizes.max()
-            ]
+            counts = np.array([self._count(*each) for each in own], dtype=float).reshape(len(own), 2, -1)
+            counts = counts[:, :, : sizes.max()]
             gains, costs, cells = kind.best(sizes, counts[:, 0] + counts[:, 1], counts[:, 1], self._expected)
             for (parent, axis), gain, cost, mask in zip(own, gains.tolist(), costs.tolist(), cells, strict=True):
                 condition = Condition(axis, mask[: self._axes[axis].size].tobytes(), cost + self._column_cost)

@@ -21,6 +21,7 @@ from coverlens.engine.audit.shortfalls import shortfalls
 from coverlens.engine.audit.view import make_view
 from coverlens.engine.audit.weak_spots import weak_spots
 from coverlens.engine.core.errors import InputError
+from coverlens.engine.core.memo import memoized
 from coverlens.engine.runs.columns import rare_labels
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources.fitted import DISK_CACHE_ROWS
@@ -47,6 +48,7 @@ def summarise(selection: Selection, group_widths: bool = True) -> Summary:
     return Summary.from_json(run.cache.document(key, lambda: _summarise(selection, group_widths).to_json()))
 
 
+@memoized
 def own_summary(run: Run, rule: BoundsRule) -> Summary:
     """Of all the audited rows."""
     if rule == BoundsRule.own(run) and run.about.is_judged:

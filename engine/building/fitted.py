@@ -35,7 +35,6 @@ from coverlens.engine.leaks.resemblance import derived_from
 from coverlens.engine.reading.classes import actual_values
 from coverlens.engine.runs.run import About, Run
 from coverlens.engine.sources.calibrating import calibration
-from coverlens.engine.sources.fitted import held_out_answers
 from coverlens.engine.sources.fold_models import keep_probe, model_file
 from coverlens.engine.store.cache import Cache
 from coverlens.engine.store.record import Draft
@@ -104,7 +103,7 @@ def build_run(spec: RunSpec, inputs: Inputs, cache: Cache, progress: Progress) -
         fits = fitter.fit(folds, progress)
     draft.frames["out-of-fold"], draft.frames["held-out"] = fits.to_frames()
     draft.blobs = {model_file(fold): model for fold, model in enumerate(fitter.models)}
-    bounds = held_out_answers(fits, calibration(run, rule))
+    bounds = fits.answers(calibration(run, rule))
     if (copies := clusters.ignored_copies) is not None:
         seen = np.isin(copies[held_out], copies[training])
         draft.documents["about"]["notes"] += _coverage_with_and_without_copies(seen, bounds.covers(actual[held_out]))

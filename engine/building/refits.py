@@ -13,7 +13,6 @@ from coverlens.engine.intervals.ranks import rows_needed
 from coverlens.engine.runs.run import Run
 from coverlens.engine.sources import source_of
 from coverlens.engine.sources.calibrating import calibration
-from coverlens.engine.sources.fitted import held_out_answers
 from coverlens.engine.sources.source import BoundsRule
 from coverlens.engine.store.cache import Cache
 from coverlens.engine.store.record import Draft
@@ -39,7 +38,7 @@ def build_sweep(run: Run, cache: Cache, scheduler: str | None, progress: Progres
 
         fits = fitter.fit(splits[k], step) if k in splits else own
         draft.frames[f"out-of-fold-{k}"], draft.frames[f"held-out-{k}"] = fits.to_frames()
-        draft.frames[f"bounds-{k}"] = held_out_answers(fits, calibration(run, BoundsRule.own(run))).frame()
+        draft.frames[f"bounds-{k}"] = fits.answers(calibration(run, BoundsRule.own(run))).frame()
     return draft
 
 

@@ -84,15 +84,15 @@ def _mean_score(selection: Selection, scores: Floats, partition: Partition) -> t
     count = _sums(known, partition)
     mean = _sums(np.where(known, scores, 0), partition) / count.clip(1)
     centred = np.where(known, scores - mean[0 if partition.codes is None else partition.codes], 0)
-    groups, size = selection.effective_sizes(centred, partition)
-    variance = groups.variance / size.clip(1) * (partition.n / count.clip(1)) ** 2
+    size = selection.effective_sizes(centred, partition)
+    variance = partition.groups(centred).variance / size.clip(1) * (partition.n / count.clip(1)) ** 2
     return mean, np.where(count > 1, variance, np.inf)
 
 
 def _mcnemar(sides: Sides, partition: Partition) -> Floats:
     """McNemar's exact test, with the rows on which the runs disagree scaled down to their effective number."""
     gain = sides[1].covered.astype(float) - sides[0].covered
-    weight = sides[0].effective_sizes(gain, partition)[1] / partition.n.clip(1)
+    weight = sides[0].effective_sizes(gain, partition) / partition.n.clip(1)
     lost, gained = _sums(gain < 0, partition) * weight, _sums(gain > 0, partition) * weight
     more, fewer = np.maximum(lost, gained), np.minimum(lost, gained)
     return np.where(more > 0, np.minimum(1, 2 * betainc(more, fewer + 1, 0.5)), 1.0)

@@ -18,9 +18,8 @@ def code_counts(codes: Ints, size: int) -> Ints:
         return np.bincount(codes, minlength=size)
     even = len(codes) // 2 * 2
     pairs = np.zeros(1 << 16, dtype=np.int64)
-    for part in np.array_split(
-        codes[:even].view(np.uint16), even // 1_000_000 + 1
-    ):  # so that the wide copy stays small
+    # In parts, so that the wide copy stays small.
+    for part in np.array_split(codes[:even].view(np.uint16), even // 1_000_000 + 1):
         pairs += np.bincount(part, minlength=1 << 16)
     square = pairs.reshape(256, 256)
     counts = square.sum(axis=0) + square.sum(axis=1) + np.bincount(codes[even:], minlength=256)

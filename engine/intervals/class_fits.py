@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -58,6 +58,10 @@ class ClassFits:
         if later := len(classes) - len(own):
             own, by_fold = np.pad(own, ((0, later), (0, 0))), np.pad(by_fold, ((0, later), (0, 0), (0, 0)))
         return cls(tuple(classes), actual, training["fold"].to_numpy(), own, by_fold)
+
+    def predicting(self, predicted: Floats) -> Self:
+        """With other rows in place of the held-out ones."""
+        return replace(self, held_out=predicted)
 
     def answers(self, how: Calibration, rows: Rows = EVERY) -> Sets:
         """For the held-out rows."""

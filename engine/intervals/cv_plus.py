@@ -7,7 +7,7 @@ import numpy as np
 from coverlens.engine.core.arrays import Floats, Ints
 from coverlens.engine.intervals.ranks import conformal_rank
 
-CELLS_PER_BLOCK = 40_000  # keeps one block's working arrays in the processor's cache
+CELLS_PER_BLOCK = 120_000  # keeps one block's working arrays in the processor's cache
 
 
 def cv_plus_bounds(scores: Floats, folds: Ints, lower: Floats, upper: Floats, level: float) -> tuple[Floats, Floats]:
@@ -20,13 +20,13 @@ def cv_plus_bounds(scores: Floats, folds: Ints, lower: Floats, upper: Floats, le
 
     def block(start: int) -> Floats:
         rows = slice(start, start + size)
-        return np.stack([-_select(largest, -lower[:, rows], from_top), _select(largest, upper[:, rows], from_top)])
+        return _select(largest, np.hstack([-lower[:, rows], upper[:, rows]]), from_top).reshape(2, -1)
 
-    size = max(1, CELLS_PER_BLOCK // len(lower))
+    size = max(1, CELLS_PER_BLOCK // (2 * len(lower)))
     starts = range(0, max(1, lower.shape[1]), size)
     with ThreadPoolExecutor(2) as pool:
         bounds = np.concatenate(list(pool.map(block, starts) if len(starts) > 1 else map(block, starts)), axis=1)
-    return bounds[0], bounds[1]
+    return -bounds[0], bounds[1]
 
 
 def _select(largest: Floats, shifts: Floats, rank: int) -> Floats:

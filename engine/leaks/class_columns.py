@@ -16,7 +16,7 @@ SAME_ORDER = 0.995
 MOST_CLASSES_TRIED = 20
 FEWEST_ROWS_A_VALUE = 5
 FLAG_VALUES = 2
-FEW_VALUES = 20
+FEWEST_VALUES_TO_RANK = 21
 
 
 def follow_the_class(table: Table, names: Sequence[str], actual: str, sets: Sets) -> list[str]:
@@ -35,7 +35,7 @@ def follow_the_class(table: Table, names: Sequence[str], actual: str, sets: Sets
         # A group that is never covered mirrors the misses too, so a flag must also be named as one.
         is_flag = _determines(column, hits) and names_an_outcome(name, labels, set())
         is_amount = column.dtype.is_numeric() and (
-            any(_same_order(floats(column), each) for each in amounts if len(values) > FEW_VALUES)
+            any(_same_order(floats(column), each) for each in amounts if len(values) >= FEWEST_VALUES_TO_RANK)
             or (len(values) > 1 and (floats(column) == sizes).all())
         )
         return is_flag or is_amount or _determines(pl.Series(truths), column)

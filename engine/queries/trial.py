@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from coverlens.engine.audit import coverage
+from coverlens.engine.audit.results import Figures
 from coverlens.engine.core.errors import InputError, WithheldError
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.names import label_key, resolve_column
@@ -35,7 +36,7 @@ class Trial:
     """As the address gives them, or else a typical value."""
     result: pl.DataFrame
     """One row: its answer and the cautions."""
-    groups: pl.DataFrame
+    groups: list[Figures]
     """The figures of each audited group that the row falls in."""
     classes: pl.DataFrame | None
     """For a set: each `class`, its `chance` if there is one, and whether it is `in_set`."""
@@ -129,10 +130,13 @@ def typical(run: Run, name: str) -> str:
     return exact(middle[0] if is_common else float(f"{middle[0]:.3g}"))
 
 
-def _groups(context: RunContext, new: LaterRows) -> pl.DataFrame:
-    run, table = context.run, coverage.audited_groups(context.selection, widths=True)
-    labels = {name: (*columns.groups(run, name).labels, None) for name in run.about.audited if name != run.about.target}
-    own = {(name, labels[name][later_groups(run, name, new.table.columns)[0]]) for name in labels}
-    return table.filter(
-        pl.Series([pair in own for pair in zip(table["column"], table["group"], strict=True)], dtype=pl.Boolean)
-    )
+def _groups(context: RunContext, new: LaterRows) -> list[Figures]:
+    """Sizes are worked out for its own groups alone, as they cost far more than the counts."""
+    run, selection = context.run, context.selection
+    table, found = coverage.audited_groups(selection), []
+    for name in (name for name in run.about.audited if name != run.about.target):
+        grouping, code = columns.groups(run, name), later_groups(run, name, new.table.columns)[0]
+        line = table.filter(pl.col("column") == name, pl.col("group").eq_missing((*grouping.labels, None)[code]))
+        if line.height:
+            found += line.hstack(selection.narrowed(grouping.codes == code).widths(medians=False)).to_dicts()
+    return found

@@ -7,15 +7,13 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from coverlens.engine.core.arrays import EVERY, Floats, Ints, Mask, Rows
+from coverlens.engine.core.arrays import Floats, Ints, Mask
 from coverlens.engine.core.memo import memoized
 from coverlens.engine.core.spec import METHODS, SET_METHODS
 from coverlens.engine.intervals.answers import Answers
 from coverlens.engine.intervals.bounds import Bounds
-from coverlens.engine.intervals.calibration import Calibration
 from coverlens.engine.intervals.class_fits import ClassFits
 from coverlens.engine.intervals.fits import Fits
-from coverlens.engine.intervals.methods import held_out_bounds, out_of_fold_bounds
 from coverlens.engine.intervals.ranks import rows_needed
 from coverlens.engine.reading.later import LaterRows
 from coverlens.engine.runs.run import Run
@@ -67,7 +65,7 @@ class Fitted(Source):
 
         root = self.run.root
         fits = fold_models(root, trusted).fits_for(new)
-        return fits, held_out_answers(fits, later_calibration(root, rule, new))
+        return fits, fits.answers(later_calibration(root, rule, new))
 
     def bounds(self, rule: BoundsRule, out_of_fold: bool) -> Answers:
         bounds = super().bounds(rule, False) if rule == BoundsRule.own(self.run) else self._recomputed(rule)
@@ -77,7 +75,7 @@ class Fitted(Source):
         fits, actual = self.run.fits(), self.run.actual()[rows]
         calibrating = (fits.folds == 0).sum() if rule.method.startswith("split-") else len(fits.folds)
         rules = [replace(rule, level=level) for level in levels if rows_needed(level) <= calibrating]
-        return {each.level: held_out_answers(fits, calibration(self.run, each), rows).covers(actual) for each in rules}
+        return {each.level: fits.answers(calibration(self.run, each), rows).covers(actual) for each in rules}
 
     def searched(self, rule: BoundsRule) -> tuple[Ints, Mask]:
         folds = self.run.fits().folds
@@ -103,10 +101,10 @@ class Fitted(Source):
     def _recomputed(self, rule: BoundsRule) -> Answers:
         run = self.run
         if rule.method != "cv-plus" or not run.cache or run.about.rows_audited < DISK_CACHE_ROWS:
-            return held_out_answers(run.fits(), calibration(run, rule))
+            return run.fits().answers(calibration(run, rule))
 
         def compute() -> Floats:
-            return np.stack([each.to_numpy() for each in held_out_answers(run.fits(), calibration(run, rule)).frame()])
+            return np.stack([each.to_numpy() for each in run.fits().answers(calibration(run, rule)).frame()])
 
         lower, upper, repaired = run.cache.array(run.query_key(rule), compute)
         return Bounds(lower, upper, repaired.astype(bool))
@@ -118,9 +116,4 @@ class Classified(Fitted):
 
 @memoized
 def training_bounds(run: Run, rule: BoundsRule) -> tuple[Answers, Floats]:
-    fits, how = run.fits(), calibration(run, rule)
-    return fits.training_answers(how) if isinstance(fits, ClassFits) else out_of_fold_bounds(fits, how)
-
-
-def held_out_answers(fits: Fits | ClassFits, how: Calibration, rows: Rows = EVERY) -> Answers:
-    return fits.answers(how, rows) if isinstance(fits, ClassFits) else held_out_bounds(fits, how, rows)
+    return run.fits().training_answers(calibration(run, rule))

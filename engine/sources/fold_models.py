@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,7 +21,7 @@ from coverlens.engine.fitting.models.native import Native
 from coverlens.engine.fitting.models.storage import load_model, refusal
 from coverlens.engine.fitting.parallel import run_tasks
 from coverlens.engine.intervals.class_fits import ClassFits
-from coverlens.engine.intervals.fits import Fits, Predictions
+from coverlens.engine.intervals.fits import Fits
 from coverlens.engine.reading.later import LaterRows
 from coverlens.engine.runs.run import Run
 from coverlens.engine.store.record import Draft
@@ -68,12 +67,7 @@ class FoldModels:
     def fits_for(self, new: LaterRows) -> Fits | ClassFits:
         """The run's fits, with these rows in place of the held-out ones."""
         with failures_as_input_errors(Estimator(estimator=self._run.about.settings["estimator"])):
-            predicted, fits = finite(self._predict(self._inputs(new))), self._run.fits()
-        return (
-            replace(fits, held_out=predicted)
-            if isinstance(fits, ClassFits)
-            else replace(fits, held_out=Predictions(*predicted))
-        )
+            return self._run.fits().predicting(finite(self._predict(self._inputs(new))))
 
     def _inputs(self, new: LaterRows) -> Any:
         if not self._run.about.estimator_object:

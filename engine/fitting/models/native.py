@@ -20,14 +20,10 @@ class Native(BaseModel):
     """Whether the columns came from a file, through the reader. Otherwise they are as their owner wrote them."""
 
     def frame(self, columns: pl.DataFrame) -> Any:
+        if self.library == "polars":
+            return columns
         if self.library != "pandas":
-            return (
-                columns.to_numpy()
-                if self.library == "numpy"
-                else columns.to_arrow()
-                if self.library == "pyarrow"
-                else columns
-            )
+            return columns.to_numpy() if self.library == "numpy" else columns.to_arrow()
         pandas, parts = import_module("pandas"), []  # whoever fitted on it has it
         for column, dtype in zip(columns, self.dtypes, strict=True):
             part = pandas.Series(column.to_numpy(writable=True))

@@ -7,7 +7,6 @@ import pytest
 from coverlens.engine.core.spec import METHODS
 from coverlens.engine.intervals.calibration import Calibration
 from coverlens.engine.intervals.fits import Fits, Predictions
-from coverlens.engine.intervals.methods import held_out_bounds, out_of_fold_bounds
 
 
 def random_fits(n=300, m=40, k=4, seed=0):
@@ -35,15 +34,15 @@ def test_each_method_follows_its_formula():
         "split-residual": (outer.centre[0], outer.centre[0], q_hat(residuals[first])),
     }
     for method, (low, high, margin) in expected.items():
-        bounds = held_out_bounds(fits, Calibration(0.9, method))
+        bounds = fits.answers(Calibration(0.9, method))
         np.testing.assert_array_equal([bounds.lower, bounds.upper], [low - margin, high + margin])
-    margins = out_of_fold_bounds(fits, Calibration(0.9, "cv-plus"))[1]
+    margins = fits.training_answers(Calibration(0.9, "cv-plus"))[1]
     assert set(margins[first]) == {q_hat(scores[~first])}
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_higher_level_never_narrows_an_interval(method):
-    low, high = (held_out_bounds(random_fits(), Calibration(level, method)) for level in (0.8, 0.95))
+    low, high = (random_fits().answers(Calibration(level, method)) for level in (0.8, 0.95))
     assert (high.lower <= low.lower).all() and (high.upper >= low.upper).all()
 
 
@@ -62,10 +61,10 @@ def only(fits, rows):
 )
 def test_a_group_is_calibrated_on_its_own_scores_and_small_ones_share(sizes, pools):
     fits, groups, new_groups = random_fits(), np.repeat(np.arange(4), sizes), np.arange(40) % 4
-    bounds = held_out_bounds(fits, Calibration(0.9, "cv-plus", None, groups, new_groups))
+    bounds = fits.answers(Calibration(0.9, "cv-plus", None, groups, new_groups))
     for group, pool in enumerate(pools):
         alone, rows = (
-            held_out_bounds(only(fits, np.isin(groups, pool)), Calibration(0.9, "cv-plus")),
+            only(fits, np.isin(groups, pool)).answers(Calibration(0.9, "cv-plus")),
             new_groups == group,
         )
         np.testing.assert_array_equal([bounds.lower[rows], bounds.upper[rows]], [alone.lower[rows], alone.upper[rows]])
@@ -75,5 +74,5 @@ def test_an_empty_interval_becomes_its_midpoint_and_the_floor_holds():
     wide = Predictions(np.full(20, -5.0), np.zeros(20), np.full(20, 5.0))
     narrow = Predictions(*(np.array([[low, -9.0]] * 2) + step for low, step in ((2, 0), (2, 1), (2, 2))))
     fits = Fits(np.zeros(20), np.arange(20) % 2, wide, narrow)
-    bounds = held_out_bounds(fits, Calibration(0.9, "pooled", floor=0))
+    bounds = fits.answers(Calibration(0.9, "pooled", floor=0))
     assert (bounds.lower.tolist(), bounds.upper.tolist(), bounds.repaired.tolist()) == ([3, 0], [3, 0], [True, True])
