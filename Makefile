@@ -1,13 +1,16 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test test-all lint bench
 
 run: .venv/installed
 	$(BIN)/coverlens serve
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile -m "not thorough"
+
+test-all: test
+	$(BIN)/pytest -n 2 --dist loadfile -m thorough
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -12,6 +12,14 @@ from coverlens.engine.store import Store
 from tests.support import AWKWARD, LINEAR, bring, client_for, fit, intervals, open_run, shops
 
 os.environ["PYTHONPATH"] = str(Path(__file__).parent)  # child processes name the probe estimators too
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of them compiles a fresh install again
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "real_data" in item.fixturenames:
+            item.add_marker("thorough")
 
 
 @pytest.fixture(scope="session")

@@ -104,7 +104,8 @@ def environment(home, **more):
 
 
 def coverlens(home, *arguments, cwd=None):
-    return run_forked([*map(str, arguments)], environment(home), cwd)
+    """On one core, as the tests fill the others, and a pool's imports would take longer than these fits."""
+    return run_forked([*map(str, arguments)], environment(home, LOKY_MAX_CPU_COUNT="1"), cwd)
 
 
 def client_for(store, personal=True, **settings):

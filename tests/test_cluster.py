@@ -16,6 +16,8 @@ from coverlens.engine.store import Store
 from coverlens.engine.store.jobs import sweep_job_id
 from tests.support import LINEAR, ROOT, coverlens, fetch, fit, free_port, server, shops, wait_for, without_wine, write
 
+pytestmark = pytest.mark.thorough
+
 STUDY = f"""
 data = "data.parquet"
 target = "sales"

@@ -10,7 +10,7 @@ from coverlens.dashboard.cli import app
 from coverlens.engine.core.environment import Environment
 from coverlens.engine.core.errors import InputError
 from coverlens.engine.core.host import memory_limit_mb
-from tests.support import BIN, ROOT, environment, server, shops, write
+from tests.support import BIN, ROOT, bring, environment, intervals, server, shops, write
 
 
 def message(command, store, **variables):
@@ -93,6 +93,7 @@ def test_defaults_follow_the_hosts_memory_and_settings_win():
 
 
 def test_a_small_host_gets_one_worker_and_fits_one_fold_at_a_time(store):
+    bring(store, intervals([True] * 40))  # so that no demo is built
     with server(store.home, COVERLENS_HOST_MEMORY_MB="536") as site:
         assert len(psutil.Process(site.pid).children()) == 1
         jobs = [

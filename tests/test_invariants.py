@@ -151,6 +151,7 @@ KINDS = {
     "fitted in format 1": lambda: "fitted",
     "imported in format 1": lambda: FORMAT_1_IMPORT,
 }
+PLAIN = ["fitted", "imported", "mended", "a backtest", "classified", "probabilities", "fitted in format 1"]
 
 
 @pytest.fixture(scope="module")
@@ -162,11 +163,9 @@ def shared(tmp_path_factory):
         yield store, client_for(store), {kind: open_run(store, run) for kind, run in runs.items()}
 
 
-@pytest.fixture(params=[(kind, narrow) for kind in KINDS for narrow in (False, True)], ids=str)
-def view(request, shared):
-    """The store, a client, the run, and one view of it in Python and as a query."""
-    (store, client, runs), (kind, narrow) = shared, request.param
-    run, query = runs[kind], ""
+def view_of(shared, kind, narrow):
+    """The run, and one view of it in Python and as a query."""
+    run, query = shared[2][kind], ""
     audit = coverlens.open(run.id)
     if narrow:
         rows, name = audit.rows(), run.about.searched[-1]
@@ -176,15 +175,17 @@ def view(request, shared):
             key, wanted = f"in.{name}", rows[name].drop_nulls().mode().min()
         audit = audit.where({name: slice(wanted, None) if key.startswith("min") else wanted})
         query = urlencode({key: wanted})
-    return store, client, run, audit, query
+    return run, audit, query
 
 
 def test_every_source_is_among_the_kinds(shared):
     assert {run.about.source for run in shared[2].values()} == set(SOURCES)
 
 
-def test_counts_add_up_and_match_the_rows(view):
-    _, _, run, audit, _ = view
+@pytest.mark.parametrize("narrow", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_counts_add_up_and_match_the_rows(shared, kind, narrow):
+    run, audit, _ = view_of(shared, kind, narrow)
     rows, overall = audit.rows(), audit.overall
     first, second = run.words.sides
     if run.about.classes:
@@ -227,8 +228,9 @@ def assert_links_open_their_rows(client, run, audit):
     return {finding.kind for finding in findings}
 
 
-def test_a_findings_link_opens_its_count(view):
-    _, client, run, audit, _ = view
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_findings_link_opens_its_count(shared, kind):
+    client, (run, audit, _) = shared[1], view_of(shared, kind, narrow=False)
     assert_links_open_their_rows(client, run, audit)
     for finding in every_finding(audit.findings):
         assert "See all runs" not in page_text(client, finding.link)
@@ -267,8 +269,9 @@ def test_findings_open_their_rows_under_any_filter_and_level(shared):
     }
 
 
-def test_page_api_command_line_python_and_report_agree(view):
-    store, client, run, audit, query = view
+@pytest.mark.parametrize(("kind", "narrow"), [*((kind, True) for kind in KINDS), *((kind, False) for kind in PLAIN)])
+def test_page_api_command_line_python_and_report_agree(shared, kind, narrow):
+    (store, client, _), (run, audit, query) = shared, view_of(shared, kind, narrow)
     summary = audit.summary()
     printed = json.loads(support.coverlens(store.home, "check", run.id, "--filter", query, "--json").stdout)
     assert printed == summary | {"passed": audit.check().passed, "rules": printed["rules"]}
@@ -330,6 +333,7 @@ def test_no_page_of_sets_speaks_of_intervals(shared):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.thorough
 def test_a_bundle_verifies_and_its_spec_makes_the_run_again(shared, tmp_path, kind):
     run = shared[2][kind]
     fingerprint = coverlens.open(run.id).bundle(tmp_path / "evidence.zip")

@@ -24,6 +24,8 @@ class Model:
 """
 SCRIPT = """
 import coverlens, engine, importlib.util, sys
+
+pytestmark = pytest.mark.thorough
 assert coverlens.__file__.startswith(sys.prefix) and not importlib.util.find_spec("pandas")
 audit = coverlens.fit("data.csv", "sales", estimator=engine.Model())
 assert "<svg" in audit._repr_html_() and audit.plot().data

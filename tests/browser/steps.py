@@ -4,7 +4,9 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-IN_BOTH_BROWSERS = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
+IN_BOTH_BROWSERS = pytest.mark.parametrize(
+    "browser", ["chromium", pytest.param("firefox", marks=pytest.mark.thorough)], indirect=True
+)
 
 
 @contextmanager
@@ -65,7 +67,8 @@ def upload(page, button, path):
     chooser.value.set_files(path)
 
 
-def serious_findings(page):
+def serious_findings(page, *only_rules):
     charts_drawn(page)
-    violations = Axe().run(page).response["violations"]
+    options = {"resultTypes": ["violations"]} | ({"runOnly": list(only_rules)} if only_rules else {})
+    violations = Axe().run(page, options=options).response["violations"]
     return [(v["id"], v["nodes"][0]["html"][:160]) for v in violations if v["impact"] in ("serious", "critical")]

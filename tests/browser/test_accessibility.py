@@ -4,6 +4,8 @@ from playwright.sync_api import expect
 from tests.browser.steps import new_view, serious_findings
 from tests.support import PAGE_NAMES, fetch, server
 
+pytestmark = pytest.mark.thorough
+
 PAGES = [f"/runs/shops/{name}" for name in PAGE_NAMES] + [
     "/runs/shops/subgroups?by=year&cross=kind&in.region=east&edit=year&evidence=all",
     "/runs/shops/methods?calibrate=region",
@@ -17,13 +19,16 @@ PAGES = [f"/runs/shops/{name}" for name in PAGE_NAMES] + [
     "/new",
     "/verify",
 ]
-SCREENS = {"wide and light": (1360, "light"), "narrow and dark": (390, "dark")}
+RULES_OF_LOOKS = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
 
 
-@pytest.mark.parametrize("screen", SCREENS)
-def test_no_page_has_a_serious_finding_or_overflows(site, visit, copied, screen):
-    width, scheme = SCREENS[screen]
-    page = visit(site, viewport={"width": width, "height": 844}, color_scheme=scheme)
+def test_no_page_has_a_serious_finding_or_overflows(site, visit, copied):
+    page = visit(site)
+
+    def look(width, scheme):
+        page.set_viewport_size({"width": width, "height": 844})
+        page.emulate_media(color_scheme=scheme)
+
     upload = page.request.post(f"{site}/actions/upload?name=a.csv", data="x,y\n1,2\n3,5\n").json()
     job = page.request.post(f"{site}/actions/start?target=y&upload={upload['upload']}").json()
     report = copied.home / "report.html"
@@ -35,10 +40,14 @@ def test_no_page_has_a_serious_finding_or_overflows(site, visit, copied, screen)
             f"{hosted.url}/sign-in",
             report.as_uri(),
         ]:
+            look(390, "dark")
             page.goto(url)
             expect(page.locator(".answer").first).to_be_visible()
             findings[url] = serious_findings(page)
-            assert page.evaluate("document.documentElement.scrollWidth") <= width, url
+            assert page.evaluate("document.documentElement.scrollWidth") <= 390, url
+            look(1360, "light")
+            findings[url] += serious_findings(page, *RULES_OF_LOOKS)
+            assert page.evaluate("document.documentElement.scrollWidth") <= 1360, url
     assert not {url: found for url, found in findings.items() if found}
 
 

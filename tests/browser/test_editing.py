@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 from tests.browser.steps import IN_BOTH_BROWSERS, answer_dialogs, choose, control, type_in
 from tests.support import bring, intervals, server, shops, without_wine, write
 
+pytestmark = pytest.mark.thorough
+
 REFUSED = "Failed to load"
 DROP = """text => {
     const dataTransfer = new DataTransfer();

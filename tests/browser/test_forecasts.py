@@ -9,6 +9,8 @@ from tests.browser.steps import choose, serious_findings, upload
 from tests.simulated_forecasts import daily, hub, truth_of
 from tests.support import server, without_wine, write
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture
 def watched(home):

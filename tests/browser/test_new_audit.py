@@ -1,10 +1,13 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.steps import charts_drawn, choose, new_view, serious_findings, upload
 from tests.simulated_classes import COLUMNS, SHY_OF_FISH, pets, stated
 from tests.support import shops, write
+
+pytestmark = pytest.mark.thorough
 
 
 def messy_file(folder, count=600):

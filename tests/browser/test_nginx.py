@@ -13,6 +13,8 @@ from playwright.sync_api import expect
 
 from tests.support import ROOT, free_port, intervals, server, wait_for
 
+pytestmark = pytest.mark.thorough
+
 SITE, SINGLE_SIGN_ON = re.findall(r"```nginx\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)
 PROXIED = {"COVERLENS_URL_PREFIX": "/audits", "COVERLENS_PROXIES": "1"}
 PASSWORDS = {"COVERLENS_VIEWER_PASSWORD": "look", "COVERLENS_EDITOR_PASSWORD": "change"}

@@ -81,6 +81,7 @@ def test_a_read_only_store_can_be_browsed_and_refuses_writes_clearly(copied, cli
         fit(copied, shops(50))
 
 
+@pytest.mark.thorough
 def test_two_servers_share_a_store_and_survive_a_killed_worker_and_a_deleted_cache(copied, client):
     expected = client.get(VIEW).json
     with server(copied.home) as first, server(copied.home) as second:
@@ -109,6 +110,7 @@ def test_two_servers_share_a_store_and_survive_a_killed_worker_and_a_deleted_cac
         )
 
 
+@pytest.mark.thorough
 def test_several_servers_on_an_empty_store_make_each_demo_once_and_stop_cleanly(store):
     with ExitStack() as stack, ThreadPoolExecutor(2) as pool:
         servers = list(pool.map(lambda _: stack.enter_context(server(store.home)), range(2)))

@@ -18,6 +18,8 @@ from coverlens.dashboard.web import api, lanes
 from coverlens.engine.store import Store
 from tests.support import bring, callback_body, client_for, fetch, intervals, page_text, server, wait_for, without_wine
 
+pytestmark = pytest.mark.thorough
+
 ROWS = 40_000
 EXPORT = "/api/runs/big/export.csv"
 HOST = "HTTP/1.1\r\nHost: localhost\r\n"

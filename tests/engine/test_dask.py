@@ -15,6 +15,8 @@ from coverlens.engine.fitting.parallel import run_tasks
 from coverlens.engine.store import Store
 from tests.support import LINEAR, fit, free_port, select, shops, wait_for
 
+pytestmark = pytest.mark.thorough
+
 
 @pytest.fixture
 def cluster():

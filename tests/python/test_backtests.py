@@ -341,6 +341,7 @@ def written(tmp_path_factory):
 
 
 @pytest.mark.parametrize("file", ["statsforecast.csv", "mlforecast.parquet"])
+@pytest.mark.thorough
 def test_what_nixtlas_libraries_write(written, file):
     frame, audit = (
         (pl.read_csv if "csv" in file else pl.read_parquet)(

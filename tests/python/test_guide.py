@@ -4,6 +4,7 @@ import json
 import re
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 
 import coverlens
@@ -23,6 +24,7 @@ def test_the_guide_and_the_readme_run_and_name_every_member(home, tmp_path, monk
     assert all(getattr(coverlens, name).__module__.startswith("coverlens.") for name in coverlens.__all__)
 
 
+@pytest.mark.thorough
 def test_the_notebook_shows_its_audits_and_a_bar_and_ends_with_a_live_dashboard(tmp_path):
     notebook = nbformat.read(ROOT / "examples/audit.ipynb", 4)
     notebook.cells.append(nbformat.v4.new_code_cell("import urllib.request\nurllib.request.urlopen(_).status"))

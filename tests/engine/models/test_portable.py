@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from coverlens.engine.core.identity import digest
 from coverlens.engine.core.spec import Candidate, Estimator
@@ -41,6 +42,7 @@ def fingerprints():
     return {name: digest(result) for name, result in found.items()}
 
 
+@pytest.mark.thorough
 def test_the_oldest_instructions_give_the_same_bits_as_the_newest(tmp_path):
     """Only what this processor has is switched off, so on an old one both sides are alike."""
     oldest = {"NPY_DISABLE_CPU_FEATURES": " ".join(np.show_config("dicts")["SIMD Extensions"].get("found", []))}
