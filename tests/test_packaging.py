@@ -12,6 +12,8 @@ import pytest
 
 from tests.support import BIN, ROOT, callback_body, environment, fetch, server, shops, write
 
+pytestmark = pytest.mark.thorough
+
 USERS_ENGINE = """
 import numpy as np
 
@@ -24,8 +26,6 @@ class Model:
 """
 SCRIPT = """
 import coverlens, engine, importlib.util, sys
-
-pytestmark = pytest.mark.thorough
 assert coverlens.__file__.startswith(sys.prefix) and not importlib.util.find_spec("pandas")
 audit = coverlens.fit("data.csv", "sales", estimator=engine.Model())
 assert "<svg" in audit._repr_html_() and audit.plot().data
