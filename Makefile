@@ -1,5 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
+# In the files' own order, the slow browser tests come first, and both workers end together.
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 .PHONY: run test test-all lint bench
 
@@ -7,10 +9,10 @@ run: .venv/installed
 	$(BIN)/coverlens serve
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile -m "not thorough"
+	$(PYTEST) -m "not thorough"
 
 test-all: test
-	$(BIN)/pytest -n 2 --dist loadfile -m thorough
+	$(PYTEST) -m thorough
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
