@@ -36,7 +36,7 @@ def view(url: str, seed: int, pause: float) -> list[float | None]:
 
 
 def measure() -> Iterator[Line]:
-    for what, pause in (("Reading for 3 s between clicks", 3), ("With no pause at all", 0)):
+    for what, pause, least_rate in (("Reading for 3 s between clicks", 3, 0), ("With no pause at all", 0, 70)):
         with scratch_store() as store:
             make_demo(store)
             with server(store.home, COVERLENS_LOG_LEVEL="WARNING") as site, ThreadPoolExecutor(VIEWERS) as pool:
@@ -51,11 +51,6 @@ def measure() -> Iterator[Line]:
         cuts, errors = statistics.quantiles(filter(None, waits), n=20), waits.count(None)
         ours = f"p50 {duration(cuts[9])}, p95 {duration(cuts[18])}, {len(waits) / SECONDS:.0f} pages a second"
         result = f"{errors} errors; workers at 20, 40, 60 s: {', '.join(f'{size:.0f}' for size in memory)} MB"
-        yield Line(
-            what,
-            ours,
-            "",
-            result,
-            "no errors, flat memory",
-            job_ran_throughout and not errors and memory[-1] < 1.1 * memory[0],
-        )
+        is_sound = job_ran_throughout and not errors and memory[-1] < 1.1 * memory[0]
+        target = "no errors, flat memory" + f", {least_rate} a second" * bool(least_rate)
+        yield Line(what, ours, "", result, target, is_sound and len(waits) >= least_rate * SECONDS)

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from flask.testing import FlaskClient
 
-from benchmarks.measuring import Line, duration, scratch_store, timed
+from benchmarks.measuring import COVERLENS, Line, duration, process, scratch_store, timed
 from coverlens.engine.building.demo import simulate_market
 from coverlens.engine.runs.run import Run
 from coverlens.engine.store import Store
@@ -107,13 +107,16 @@ def each_page(run: Run, client: FlaskClient, bare: float) -> Iterator[Line]:
         )
 
 
-def first_views(run: Run, client: FlaskClient, allowed: float) -> Iterator[Line]:
-    for what, queries in (
-        ("A new level", ["level=0.8", "level=0.85", "level=0.95"]),
-        ("A new method", ["method=pooled", "method=split-cqr", "method=split-residual"]),
-        ("Calibration by a column", [f"calibrate={name}" for name in BY]),
+def first_views(store: Store, run: Run, client: FlaskClient, allowed: float) -> Iterator[Line]:
+    # Mended in other processes, as jobs do it, so that this one has seen nothing of the new runs.
+    mends = [json.loads(process([COVERLENS, "mend", run.id, "--by", name, "--json"], store).output) for name in BY]
+    for what, views in (
+        ("A new level", [f"{run.id}?level={level}&" for level in (0.8, 0.85, 0.95)]),
+        ("A new method", [f"{run.id}?method={method}&" for method in ("pooled", "split-cqr", "split-residual")]),
+        ("Calibration by a column", [f"{run.id}?calibrate={name}&" for name in BY]),
+        ("A new mend", [f"{mend['run']}?" for mend in mends]),
     ):
-        first = statistics.median(ask(client, f"/runs/{run.id}?{query}&{new_filter()}")[0] for query in queries)
+        first = statistics.median(ask(client, f"/runs/{view}{new_filter()}")[0] for view in views)
         what = f"{what}, {run.about.rows_audited:,} rows"
         yield Line(what, duration(first), "", "", duration(allowed), first <= allowed)
 
@@ -144,7 +147,7 @@ def measure() -> Iterator[Line]:
             run, client = market_run(store, audited), client_for(store)
             bare = bare_group_by(run)
             yield from each_page(run, client, bare)
-            yield from first_views(run, client, max(0.06, 20 * bare))
+            yield from first_views(store, run, client, max(0.06, 20 * bare))
             report = timed(partial(client.get, f"/api/runs/{run.id}/report.html?{new_filter()}"))
             yield Line(f"The report, {audited:,} rows", duration(report))
         yield from other_kinds(audited)
