@@ -33,8 +33,11 @@ def filled(column: pl.Series) -> int:
 
 def sample(column: pl.Series, size: int = SAMPLE_SIZE) -> pl.Series:
     """Some filled cells from all over the column, to rule out a reading before trying it on every row."""
-    cells = column.drop_nulls() if column.has_nulls() else column
-    return cells if len(cells) <= size else cells.sample(size, with_replacement=True, seed=0)
+    if filled(column) <= size:
+        return column.drop_nulls()
+    if column.has_nulls():  # their places are far smaller than a copy of the filled cells
+        return column.gather(sample(column.is_not_null().arg_true(), size))
+    return column.sample(size, with_replacement=True, seed=0)
 
 
 def value_counts(column: pl.Series) -> pl.DataFrame:
