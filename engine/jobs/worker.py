@@ -29,7 +29,7 @@ def work(store: Store, job_id: str) -> None:
     job = jobs.get(job_id)
     threading.Thread(target=_stop_when_told, args=(jobs, job), daemon=True).start()
     os.nice(15 if job.in_background else 5)  # pages come first
-    while next(other for other in jobs.active() if other.in_background == job.in_background).id != job.id:
+    while [other.id for other in jobs.active() if other.in_background == job.in_background][:1] != [job.id]:
         with suppress(OSError):
             jobs.save(replace(job, stage="Waiting for its turn"))
         time.sleep(POLL_SECONDS)
