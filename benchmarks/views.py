@@ -108,8 +108,11 @@ def each_page(run: Run, client: FlaskClient, bare: float) -> Iterator[Line]:
 
 
 def first_views(store: Store, run: Run, client: FlaskClient, allowed: float) -> Iterator[Line]:
-    # Mended in other processes, as jobs do it, so that this one has seen nothing of the new runs.
-    mends = [json.loads(process([COVERLENS, "mend", run.id, "--by", name, "--json"], store).output) for name in BY]
+    # In other processes, as jobs do it, and by other columns than the calibrations, which would share their cache.
+    mends = [
+        json.loads(process([COVERLENS, "mend", run.id, "--by", name, "--json"], store).output)
+        for name in ("Body", "Gearbox", "Seller")
+    ]
     for what, views in (
         ("A new level", [f"{run.id}?level={level}&" for level in (0.8, 0.85, 0.95)]),
         ("A new method", [f"{run.id}?method={method}&" for method in ("pooled", "split-cqr", "split-residual")]),
