@@ -8,7 +8,7 @@ from typing import Any
 
 from coverlens.engine.core.errors import InputError
 
-REVISION = 3
+REVISION = 4
 """Raise this with any change that gives other numbers for the same data and settings."""
 
 

@@ -25,7 +25,7 @@ MOST_CELLS = 8_000_000
 CHUNK_ROWS = 20_000
 # Trees in a forest × cells in its table: small tables afford more trees.
 TREE_CELLS = 1_200_000
-FEWEST_TREES, MOST_TREES = 18, 80
+FEWEST_TREES, MOST_TREES = 12, 80
 SIZE_LEAF_ROWS = 20
 SMALLEST_SIZE_SHARE = 0.02
 

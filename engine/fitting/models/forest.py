@@ -9,6 +9,8 @@ from coverlens.engine.fitting.models.trees import Trees, total
 BAG_SHARE = 0.6
 MOST_BAG_ROWS = 50_000
 MOST_LEAVES = 12_000
+# The last splits of a large tree take much of its time, and mostly fit noise.
+BAG_ROWS_PER_SPLIT_ROW, MOST_SPLIT_ROWS = 1_000, 6
 MOST_SPLIT_CANDIDATES = 100
 LEADING_COLUMNS = 40
 SCREENING_ROWS = 3_000
@@ -33,6 +35,7 @@ class Forest:
         fitted = [
             ExtraTreeRegressor(
                 min_samples_leaf=max(self.leaf_rows, int(np.ceil(bag_rows / MOST_LEAVES))),
+                min_samples_split=int(np.clip(np.ceil(bag_rows / BAG_ROWS_PER_SPLIT_ROW), 2, MOST_SPLIT_ROWS)),
                 max_features=min(int(np.ceil(self.column_share * columns.shape[1])), MOST_SPLIT_CANDIDATES),
                 random_state=random.integers(2**31),
             ).fit(columns.compress(bag, axis=0), target.compress(bag), check_input=False)
