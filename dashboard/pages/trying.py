@@ -66,7 +66,7 @@ def _form(context: RunContext, made: Trial) -> Node:
 
 def _input(context: RunContext, name: str, text: str) -> Node:
     run, key = context.run, INPUT_PREFIX + name
-    if columns.scale_of(run, name) != "category" or len(labels := familiar(run, name)) > MOST_CHOICES:
+    if columns.scale_of(run, name) != "category" or len(labels := familiar(run, name)[name]) > MOST_CHOICES:
         return controls.text_box(name, key, text)
     return controls.select(name, key, list(dict.fromkeys([*labels.sort(), MISSING, text])), text)
 

@@ -53,7 +53,7 @@ def make_view(
     model: str | None = None,
 ) -> View:
     """Checks what was asked for against the run. Whatever is not given is the run's own."""
-    if model and not find_column(model, filter(None, [run.about.model])):
+    if model and not find_column(model, [*filter(None, [run.about.model])]):
         source_of(run).require("models", "Choosing a model")
     rule = BoundsRule(_level(run, level), _method(run, method), _calibration_column(run, calibrate))
     if tolerance is not None and not 0 <= tolerance < rule.level:

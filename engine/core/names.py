@@ -18,16 +18,19 @@ def column_key(name: str) -> str:
     return "".join(name.split()).casefold()
 
 
-def find_column(name: str, names: Iterable[str]) -> str | None:
+def find_column(name: str, names: Collection[str]) -> str | None:
     """The column of exactly this name, or else the only one with its key."""
-    matches = [each for each in names if column_key(each) == column_key(name)]
-    return name if name in matches else matches[0] if len(matches) == 1 else None
+    if name in names:
+        return name
+    key = column_key(name)
+    matches = [each for each in names if column_key(each) == key]
+    return matches[0] if len(matches) == 1 else None
 
 
 def resolve_column(name: str, names: Iterable[str]) -> str:
     """As `find_column`, with an error that suggests what was meant."""
     known = list(names)
-    if found := name if name in known else find_column(name, known):
+    if found := find_column(name, known):
         return found
     close = [each for each in known if column_key(each) == column_key(name)] or difflib.get_close_matches(name, known)
     if close:

@@ -59,8 +59,8 @@ class Cautions:
         table = new.table.columns
         for name, cells in new.unreadable.items():
             yield "", f"{name} could not be read, and counts as missing.", cells.to_numpy()
-        for name in (name for name in self.compared if name in table):
-            values, seen = table[name], familiar(self.run, name)
+        for name, seen in familiar(self.run, *(name for name in self.compared if name in table)).items():
+            values = table[name]
             if values.dtype == pl.String:
                 yield FLAGS[0], f"{name} is a category that was never seen.", _mask(~values.is_in(seen.implode()))
             elif len(seen):
@@ -73,9 +73,14 @@ class Cautions:
 
 
 @memoized
-def familiar(run: Run, name: str) -> pl.Series:
-    """A category's labels, or else the least and the greatest value. Where rows are withheld, none that few have."""
-    values, least = run.column(name)[source_of(run).familiar()].drop_nulls(), max(1, run.about.smallest_group)
+def familiar(run: Run, *names: str) -> dict[str, pl.Series]:
+    """Kept as one entry, as an entry for each column of a wide table would crowd out the models."""
+    columns, rows = run.columns({*names}), source_of(run).familiar()
+    return {name: _seen(columns[name][rows].drop_nulls(), max(1, run.about.smallest_group)) for name in names}
+
+
+def _seen(values: pl.Series, least: int) -> pl.Series:
+    """A category's labels, or else the least and the greatest value. None that fewer than `least` rows have."""
     if values.dtype == pl.String:
         return values.filter(values.to_frame("v").select(pl.len().over("v") >= least).to_series()).unique()
     ends: Any = [values.bottom_k(least).max(), values.top_k(least).min()] if len(values) else []

@@ -49,8 +49,8 @@ def trial(context: RunContext) -> Trial:
         raise WithheldError("This model needs columns that are not public.")
     short = [name for region in predictor.cautions.short for name in region.column_names()]
     names = [*needed, *(columns.source_column(run, name) for name in run.about.audited), *short]
-    inputs = {name: typical(run, name) for name in names if name in run.about.columns and name != run.about.target}
-    inputs |= _typical_chances(run)
+    names = [name for name in names if name in run.about.columns and name != run.about.target]
+    inputs = _typical_row(run, *names) | _typical_chances(run)
     inputs |= {name: text for name, text in _given(context) if name in inputs}
     sheet = Sheet("The form", {name: _cell(run, name, text) for name, text in inputs.items()}, "typed")
     # The form holds values as the pages show them, so the file's own conventions do not apply.
@@ -111,13 +111,18 @@ def _cell(run: Run, name: str, text: str) -> pl.Series:
         return pl.Series([number])
     is_hidden = run.about.smallest_group and scale == "category"
     # A rare label must answer as an absent one does.
-    return pl.Series([UNSEEN if is_hidden and label_key(text) not in map(label_key, familiar(run, name)) else text])
+    is_unseen = is_hidden and label_key(text) not in map(label_key, familiar(run, name)[name])
+    return pl.Series([UNSEEN if is_unseen else text])
 
 
 @memoized
-def typical(run: Run, name: str) -> str:
+def _typical_row(run: Run, *names: str) -> dict[str, str]:
+    stored = run.columns({*names})
+    return {name: _typical(run, stored[name].drop_nulls()) for name in names}
+
+
+def _typical(run: Run, values: pl.Series) -> str:
     """The commonest label, or a rounded median."""
-    values = run.column(name).drop_nulls()
     if values.dtype == pl.String:
         label, count = commonest(values) if len(values) else (MISSING, 0)
         return label if count >= run.about.smallest_group else MISSING

@@ -16,6 +16,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import coverlens
 from coverlens.engine.reading import files
+from coverlens.engine.store.record import StoredRecord
 from tests import support
 from tests.support import LINEAR, ROOT, shops
 
@@ -67,6 +68,17 @@ def test_each_row_says_what_is_unusual_about_it(home):
     )
     assert said["caution"][0] is None and "region is north" in said["caution"][3]
     assert "size could not be read" in said["caution"][4] and np.isfinite(bounds(said)).all()
+
+
+def test_trying_a_second_row_of_a_wide_table_reads_nothing_again(store, monkeypatch):
+    frame = shops(400).hstack(pl.DataFrame(np.random.default_rng(0).normal(size=(400, 250)).round(2)))
+    href = f"/api/runs/{support.fit(store, frame, estimator=LINEAR).id}/try.json"
+    client = support.client_for(store)
+    first = client.get(href)
+    monkeypatch.delattr(StoredRecord, "frame")
+    monkeypatch.delattr(StoredRecord, "blob")
+    second = client.get(href)
+    assert second.status_code == 200 and second.json == first.json
 
 
 def test_a_pandas_frame_comes_back_as_it_came(home):
