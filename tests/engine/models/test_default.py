@@ -102,7 +102,7 @@ TARGETS = {
 }
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")  # earlier tests' caches may be collected meanwhile
 @pytest.mark.parametrize("rows", [4, 150])
 @pytest.mark.parametrize("kind", TARGETS)
 def test_awkward_tables_give_finite_ordered_predictions(random, monkeypatch, kind, rows):
@@ -118,7 +118,7 @@ def test_awkward_tables_give_finite_ordered_predictions(random, monkeypatch, kin
         assert (predicted == target[0]).all()
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")  # earlier tests' caches may be collected meanwhile
 @pytest.mark.parametrize("alpha", [1e-6, 0.999])
 def test_one_column_of_copies_of_one_row(alpha):
     model = fitted(np.ones((4, 1)), np.full(4, 7.0), alpha=alpha, clusters=np.zeros(4, dtype=int))

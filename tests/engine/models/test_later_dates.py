@@ -100,7 +100,7 @@ def test_periods_are_contiguous_and_never_part_a_date():
     assert cut_periods(np.array([5, 5, 5, 5, 5, 2, 8]), 4).tolist() == [1, 1, 1, 1, 1, 0, 2]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")  # earlier tests' caches may be collected meanwhile
 @pytest.mark.parametrize(("rows", "dates"), [(4, 1), (4, 4), (60, 2), (60, 60)])
 @pytest.mark.parametrize("kind", TARGETS)
 def test_awkward_dated_tables_give_finite_ordered_predictions(random, kind, rows, dates):
