@@ -24,9 +24,6 @@ from coverlens.engine.sources.source import Ability, BoundsRule
 
 
 class FinishedSets(Imported):
-    def has_chances(self) -> bool:
-        return self.states_chances
-
     def limitation(self, ability: Ability) -> str:
         if ability == "models":
             return "needs a backtest, and this run has sets of classes."

@@ -55,9 +55,6 @@ class Mended(Source):
     def offers(self, ability: Ability) -> bool:
         return ability == "predictions" and (self.run.about.has_models or not self.run.about.features)
 
-    def has_chances(self) -> bool:
-        return self._base.has_chances()
-
     def limitation(self, ability: Ability) -> str:
         if ability == "predictions":
             return NO_MODELS

@@ -71,12 +71,10 @@ class Source(ABC):
     def can(self, ability: Ability) -> bool:
         if ability not in LACKING:
             return self.offers(ability)
-        classes = bool(self.run.about.classes)
-        return {"widths": not classes, "sets": classes, "chances": classes and self.has_chances()}[ability]
-
-    def has_chances(self) -> bool:
-        """Whether its sets follow from probabilities."""
-        return True
+        about = self.run.about
+        return {"widths": not about.classes, "sets": bool(about.classes)}.get(
+            ability, bool(about.classes and not about.settings.get("set"))
+        )
 
     def offers(self, ability: Ability) -> bool:
         """Those that depend on where the answers come from, and not on their kind."""
